@@ -1,0 +1,16 @@
+"""The `.t7` file format. It knows nothing of layers, and runs nothing that a file holds."""
+
+from .errors import FormatError
+from .values import LuaFunction, LuaObject, Storage, Table, TdsHash, TdsVec, TorchObject, typename
+
+__all__ = [
+    "FormatError",
+    "LuaFunction",
+    "LuaObject",
+    "Storage",
+    "Table",
+    "TdsHash",
+    "TdsVec",
+    "TorchObject",
+    "typename",
+]

@@ -1,0 +1,30 @@
+"""Tensors are tied by their storage. These functions keep such ties."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable
+from typing import Any
+
+from torch import Tensor
+
+
+def storage_key(tensor: Tensor) -> Hashable:
+    """Equal for tensors that share a storage, for as long as one of them lives."""
+    return tensor.untyped_storage()._cdata, tensor.dtype
+
+
+def whole_storage(tensor: Tensor) -> Tensor:
+    """All of `tensor`'s storage, as a vector."""
+    count = tensor.untyped_storage().nbytes() // tensor.element_size()
+    return tensor.detach().as_strided((count,), (1,), 0)
+
+
+def convert_tied(tensor: Tensor, convert: Callable[[Tensor], Tensor], cache: dict[Any, Any]) -> Tensor:
+    """`tensor` over a converted storage. Calls with one `cache` convert each storage once."""
+    if id(tensor) not in cache:
+        key = storage_key(tensor)
+        if key not in cache:
+            cache[key] = (tensor, convert(whole_storage(tensor)))
+        view = cache[key][1].as_strided(tensor.shape, tensor.stride(), tensor.storage_offset()).detach()
+        cache[id(tensor)] = (tensor, view)
+    return cache[id(tensor)][1]  # type: ignore[no-any-return]
