@@ -1,0 +1,27 @@
+"""Load, run, train and convert Torch7 models on today's PyTorch."""
+
+from . import nn
+from ._loading import load, load_all
+from ._saving import save
+from .nn.errors import LayerError
+from .nn.registry import register
+from .nn.unknown import UnknownClassError
+from .t7 import FormatError, LuaFunction, Storage, Table, TorchObject, typename
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "FormatError",
+    "LayerError",
+    "LuaFunction",
+    "Storage",
+    "Table",
+    "TorchObject",
+    "UnknownClassError",
+    "load",
+    "load_all",
+    "nn",
+    "register",
+    "save",
+    "typename",
+]
