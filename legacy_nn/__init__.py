@@ -1,6 +1,6 @@
 """Load, run, train and convert Torch7 models on today's PyTorch."""
 
-from . import nn
+from . import kernels, nn, ops
 from ._loading import load, load_all
 from ._saving import save
 from .nn.errors import LayerError
@@ -18,9 +18,11 @@ __all__ = [
     "Table",
     "TorchObject",
     "UnknownClassError",
+    "kernels",
     "load",
     "load_all",
     "nn",
+    "ops",
     "register",
     "save",
     "typename",

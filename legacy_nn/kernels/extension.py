@@ -1,0 +1,80 @@
+"""Loads the CUDA extension and decides whether a tensor goes to it.
+
+if on := launch_for(x):
+    cuda.kernel(on, x, ...)  # csrc/casters.h takes each tensor's address, sizes and strides
+else:
+    twin(x, ...)
+"""
+
+import importlib
+import warnings
+from functools import cache
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+from torch.compiler import is_compiling
+
+# The device, the stream and the element type: `Launch` in csrc/arguments.h.
+Launch = tuple[int, int, int]
+
+_DTYPES = {torch.float32: 0, torch.float64: 1, torch.float16: 2, torch.bfloat16: 3}
+
+
+class Status(NamedTuple):
+    """Whether the CUDA kernels are in use, and a phrase that says on which card, or why not."""
+
+    in_use: bool
+    reason: str
+
+
+def _load() -> tuple[Any, str | None]:
+    try:
+        return importlib.import_module("._cuda", __package__), None
+    except ModuleNotFoundError:
+        return None, "the CUDA extension was not built (reinstall with nvcc on PATH and LEGACY_NN_CUDA=1)"
+    except ImportError as error:
+        return None, f"the CUDA extension does not load ({error})"
+
+
+cuda, _load_failure = _load()
+
+
+def status(device: int | None = None) -> Status:
+    """Whether tensors on the CUDA device with this index, by default the current one, go to our kernels."""
+    if torch.version.cuda is None:
+        return Status(False, "this build of PyTorch has no CUDA")
+    if not torch.cuda.is_available():
+        return Status(False, "PyTorch finds no CUDA device")
+    if _load_failure:
+        return Status(False, _load_failure)
+    device = torch.cuda.current_device() if device is None else device
+    major, minor = torch.cuda.get_device_capability(device)
+    card = f"{torch.cuda.get_device_name(device)} (sm_{major}{minor})"
+    try:
+        cuda.probe(device)
+    except RuntimeError as error:
+        return Status(False, f"the CUDA extension cannot run on {card} ({error})")
+    return Status(True, f"running on {card}")
+
+
+@cache
+def _runs_on(device: int) -> bool:
+    in_use, reason = status(device)
+    if not in_use:
+        warnings.warn(f"legacy_nn is using slower PyTorch operations: {reason}", RuntimeWarning, stacklevel=3)
+    return in_use
+
+
+def launch_for(tensor: Tensor) -> Launch | None:
+    """The first argument of a launcher that works on the floating-point `tensor`, or None if the twin has to.
+
+    Compilers and tracers get the twin, as they cannot see through a raw pointer.
+    """
+    if not tensor.is_cuda or is_compiling() or torch._C._is_tracing():
+        return None
+    device = tensor.get_device()
+    if not _runs_on(device):
+        return None
+    # torch.cuda.current_stream() costs more than a launch.
+    return device, torch._C._cuda_getCurrentRawStream(device), _DTYPES[tensor.dtype]
