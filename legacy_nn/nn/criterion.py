@@ -7,13 +7,13 @@ from typing import Any
 import torch
 
 from ..t7.errors import printable
-from ..t7.values import typename
+from ..t7.values import LuaObject, typename
 from . import autodiff
 from .activity import Activity
 from .base import Layer
 from .errors import located
 from .module import Formula
-from .registry import register
+from .registry import classes_named, register
 
 
 @register("nn.Criterion")
@@ -49,7 +49,11 @@ class Criterion(Layer):
     def backward(self, input: Activity, target: Activity = None) -> Activity:
         return self._run(self.updateGradInput, input, target)
 
-    def __call__(self, input: Activity, target: Activity = None) -> tuple[float, Activity]:
+    def __call__(self, input: Activity, target: Activity = None) -> Any:
+        """The loss and its gradient. With the graph nodes `[prediction, target]`, it makes an nngraph node."""
+        if isinstance(input, list | tuple) and input and isinstance(input[0], LuaObject):
+            as_module: Any = classes_named("nn.ModuleFromCriterion")[0]
+            return as_module(self)(input)
         return self.forward(input, target), self.backward(input, target)
 
     def __repr__(self) -> str:

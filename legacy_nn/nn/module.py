@@ -90,6 +90,15 @@ class Module(Layer):
         output = self.forward(first)
         return output if len(arguments) == 1 else (output, self.backward(*arguments))
 
+    def __neg__(self) -> Any:
+        """`-module` is an nngraph input node."""
+        return self()
+
+    def __rsub__(self, nodes: Any) -> Any:
+        """`node - module` chains nngraph nodes."""
+        node_class: Any = classes_named("nngraph.Node")[0]
+        return node_class._applying(self, nodes)
+
     # Backward
 
     def _backward(self, input: Activity, gradOutput: Activity, step: Pass) -> Activity:
