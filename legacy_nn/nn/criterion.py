@@ -9,7 +9,7 @@ import torch
 from ..t7.errors import printable
 from ..t7.values import LuaObject, typename
 from . import autodiff
-from .activity import Activity
+from .activity import Activity, map_tensors
 from .base import Layer
 from .errors import located
 from .module import Formula
@@ -55,6 +55,11 @@ class Criterion(Layer):
             as_module: Any = classes_named("nn.ModuleFromCriterion")[0]
             return as_module(self)(input)
         return self.forward(input, target), self.backward(input, target)
+
+    def _saved_fields(self) -> dict[str, Any]:
+        # Torch7 writes into gradInput, so it must not be an expanded view as autograd's results may be.
+        own_memory = map_tensors(lambda t: t.clone(memory_format=torch.contiguous_format), self.gradInput)
+        return super()._saved_fields() | {"gradInput": own_memory}
 
     def __repr__(self) -> str:
         return printable(typename(self))

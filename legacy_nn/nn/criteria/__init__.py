@@ -1,0 +1,1 @@
+"""The criteria of torch/nn, one file for each family."""

@@ -1,0 +1,55 @@
+"""Criteria whose input is a pair of tensors."""
+
+from __future__ import annotations
+
+from functools import partial
+
+import torch
+
+from ...functional import pair_losses
+from ..module import Formula
+from ..registry import register
+from .pointwise import AveragedCriterion, MarginedCriterion
+
+
+class _PairCriterion(MarginedCriterion):
+    # Files from before the field existed sum.
+    sizeAverage: bool = False
+
+    def __init__(self, margin: float | None = None) -> None:
+        super().__init__(margin)
+        self.gradInput = [torch.zeros(1), torch.zeros(1)]
+
+
+@register("nn.L1HingeEmbeddingCriterion")
+class L1HingeEmbeddingCriterion(_PairCriterion):
+    """One pair's L1 distance if the target is 1, and `max(0, margin - distance)` if -1. The default margin is 1."""
+
+    def formula(self) -> Formula:
+        return partial(pair_losses.l1_hinge_embedding, margin=self.margin)
+
+
+@register("nn.CosineEmbeddingCriterion")
+class CosineEmbeddingCriterion(_PairCriterion):
+    """`1 - cos` where the target is 1, and `max(0, cos - margin)` where it is -1. The default margin is 0."""
+
+    margin: float = 0
+
+    def formula(self) -> Formula:
+        return partial(pair_losses.cosine_embedding, margin=self.margin, average=self.sizeAverage)
+
+
+@register("nn.MarginRankingCriterion")
+class MarginRankingCriterion(_PairCriterion):
+    """`max(0, margin - target * (first - second))`, averaged over rows. The default margin is 1."""
+
+    def formula(self) -> Formula:
+        return partial(pair_losses.margin_ranking, margin=self.margin, average=self.sizeAverage)
+
+
+@register("nn.DistanceRatioCriterion")
+class DistanceRatioCriterion(AveragedCriterion):
+    """`-log(exp(-near) / (exp(-near) + exp(-far)))` for the distances `[near, far]`, averaged over rows."""
+
+    def formula(self) -> Formula:
+        return partial(pair_losses.distance_ratio, average=self.sizeAverage)

@@ -1,0 +1,192 @@
+"""Criteria that pair each element of the input with one of the target."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from ...functional import losses
+from ..activation import Sigmoid
+from ..criterion import Criterion
+from ..module import Formula
+from ..registry import register
+
+
+class AveragedCriterion(Criterion):
+    """A criterion whose terms are averaged, or summed if `sizeAverage` is false."""
+
+    sizeAverage: bool = True
+
+    def __init__(self, sizeAverage: bool | None = True) -> None:
+        super().__init__()
+        self.sizeAverage = sizeAverage is None or bool(sizeAverage)
+
+    def _keep_gradient(self, input: Tensor, slopes: Tensor, factor: float = 1) -> Tensor:
+        """Set gradInput from the slope of each element's term. `slopes` is overwritten."""
+        self.gradInput = gradient = slopes.mul_(factor / input.numel() if self.sizeAverage else factor).to(input.dtype)
+        return gradient
+
+
+class WeightedCriterion(AveragedCriterion):
+    """An averaged criterion with optional `weights`, one for each class."""
+
+    weights: Tensor | None = None
+
+    def __init__(self, weights: Tensor | None = None, sizeAverage: bool | None = True) -> None:
+        super().__init__(sizeAverage)
+        if weights is not None and not (isinstance(weights, Tensor) and weights.dim() == 1):
+            raise ValueError("weights must be a vector, with one entry for each class")
+        self.weights = weights
+
+
+@register("nn.MSECriterion")
+class MSECriterion(AveragedCriterion):
+    """`(input - target)^2`."""
+
+    def formula(self) -> Formula:
+        return partial(losses.squared_error, average=self.sizeAverage)
+
+    def updateGradInput(self, input: Tensor, target: Any = None) -> Tensor:
+        return self._keep_gradient(input, torch.sub(*losses.matched(input, target)), 2)
+
+
+@register("nn.WeightedMSECriterion")
+class WeightedMSECriterion(AveragedCriterion):
+    """`(input - w * target)^2`: the weights multiply the target, not the error."""
+
+    weight: Tensor
+
+    def __init__(self, w: Tensor) -> None:
+        super().__init__()
+        self.weight = w.clone()
+
+    def formula(self) -> Formula:
+        return partial(losses.weighted_squared_error, weight=self.weight, average=self.sizeAverage)
+
+
+@register("nn.SpatialAutoCropMSECriterion")
+class SpatialAutoCropMSECriterion(AveragedCriterion):
+    """Squared error of an image against the centre of a target that may be larger."""
+
+    def formula(self) -> Formula:
+        return partial(losses.cropped_squared_error, average=self.sizeAverage)
+
+
+@register("nn.AbsCriterion")
+class AbsCriterion(AveragedCriterion):
+    """`|input - target|`, with slope +1 at 0."""
+
+    def formula(self) -> Formula:
+        return partial(losses.absolute_error, average=self.sizeAverage)
+
+    def updateGradInput(self, input: Tensor, target: Any = None) -> Tensor:
+        x, y = losses.matched(input, target)
+        return self._keep_gradient(input, (x >= y).to(x.dtype).sub_(0.5), 2)
+
+
+@register("nn.SmoothL1Criterion")
+class SmoothL1Criterion(AveragedCriterion):
+    """Half the squared error below 1, and the absolute error less 1/2 above."""
+
+    def formula(self) -> Formula:
+        return partial(losses.smooth_absolute_error, average=self.sizeAverage)
+
+    def updateGradInput(self, input: Tensor, target: Any = None) -> Tensor:
+        return self._keep_gradient(input, torch.sub(*losses.matched(input, target)).clamp_(-1, 1))
+
+
+@register("nn.L1Cost")
+class L1Cost(Criterion):
+    """`sum(|input|)`. It takes no target."""
+
+    def formula(self) -> Formula:
+        return partial(losses.absolute_sum)
+
+
+@register("nn.BCECriterion")
+class BCECriterion(WeightedCriterion):
+    """`-target * log(input) - (1 - target) * log(1 - input)`, for probabilities."""
+
+    def formula(self) -> Formula:
+        return partial(losses.binary_cross_entropy, weights=self.weights, average=self.sizeAverage)
+
+    def updateGradInput(self, input: Tensor, target: Any = None) -> Tensor:
+        x, y = losses.matched(input, target)
+        slopes = (x - y) / ((1 - x + losses.BCE_EPSILON) * (x + losses.BCE_EPSILON))
+        return self._keep_gradient(input, losses.column_weighted(slopes, self.weights, target))
+
+
+@register("nn.MultiLabelSoftMarginCriterion")
+class MultiLabelSoftMarginCriterion(WeightedCriterion):
+    """The binary cross entropy of `sigmoid(input)`."""
+
+    def formula(self) -> Formula:
+        return partial(losses.sigmoid_cross_entropy, weights=self.weights, average=self.sizeAverage)
+
+    def updateGradInput(self, input: Tensor, target: Any = None) -> Tensor:
+        x, y = losses.matched(input, target)
+        return self._keep_gradient(input, losses.column_weighted(x.sigmoid() - y, self.weights, target))
+
+    def _upgrade(self, version: int) -> None:
+        # It used to be a Sigmoid followed by a BCECriterion, which held the options.
+        inner = vars(self).pop("nll", None)
+        if inner is not None:
+            self.weights, self.sizeAverage = inner.weights, inner.sizeAverage
+
+    def _saved_fields(self) -> dict[str, Any]:
+        return {"sigmoid": Sigmoid().to(self._empty().dtype)} | super()._saved_fields()
+
+
+@register("nn.DistKLDivCriterion")
+class DistKLDivCriterion(AveragedCriterion):
+    """`target * (log(target) - input)`, for log-probabilities. The mean is over elements."""
+
+    def __init__(self) -> None:
+        super().__init__()
+
+    def formula(self) -> Formula:
+        return partial(losses.kl_divergence, average=self.sizeAverage)
+
+
+class MarginedCriterion(AveragedCriterion):
+    """An averaged criterion with a `margin`."""
+
+    margin: float = 1
+
+    def __init__(self, margin: float | None = None) -> None:
+        super().__init__()
+        self.margin = type(self).margin if margin is None else margin
+
+
+@register("nn.MarginCriterion")
+class MarginCriterion(MarginedCriterion):
+    """`max(0, margin - input * target)`, for targets of 1 and -1. The default margin is 1."""
+
+    def formula(self) -> Formula:
+        return partial(losses.hinge, margin=self.margin, average=self.sizeAverage)
+
+
+@register("nn.SoftMarginCriterion")
+class SoftMarginCriterion(AveragedCriterion):
+    """`log(1 + exp(-input * target))`, for targets of 1 and -1."""
+
+    def __init__(self) -> None:
+        super().__init__()
+
+    def formula(self) -> Formula:
+        return partial(losses.logistic_loss, average=self.sizeAverage)
+
+
+@register("nn.HingeEmbeddingCriterion")
+class HingeEmbeddingCriterion(MarginedCriterion):
+    """The input where the target is 1, and `max(0, margin - input)` where it is -1. The default margin is 1."""
+
+    def formula(self) -> Formula:
+        return partial(losses.hinge_embedding, margin=self.margin, average=self.sizeAverage)
+
+    def updateGradInput(self, input: Tensor, target: Any = None) -> Tensor:
+        x, y = losses.matched(input, target)
+        return self._keep_gradient(input, y.masked_fill((y == -1) & (x > self.margin), 0))
