@@ -1,6 +1,6 @@
 """Load, run, train and convert Torch7 models on today's PyTorch."""
 
-from . import kernels, nn, ops
+from . import kernels, nn, ops, optim
 from ._loading import load, load_all
 from ._saving import save
 from .nn.errors import LayerError
@@ -22,6 +22,7 @@ __all__ = [
     "load",
     "load_all",
     "nn",
+    "optim",
     "ops",
     "register",
     "save",
