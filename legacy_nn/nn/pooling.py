@@ -1,0 +1,132 @@
+"""What pooling layers share, and average pooling of images and volumes."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import partial
+from typing import ClassVar, TypeVar
+
+import torch
+from torch import Tensor
+
+from ..functional.pooling import average_pool
+from .module import Formula, Pass
+from .registry import register
+from .window import Spatial, Volumetric, Windowed, given
+
+Self = TypeVar("Self", bound="Pooling")
+_AVERAGE_BACKWARD = {2: torch.ops.aten.avg_pool2d_backward.default, 3: torch.ops.aten.avg_pool3d_backward.default}
+
+
+class Pooling(Windowed):
+    """Reduces each window of each plane to one value."""
+
+    ceil_mode: bool = False
+
+    def __init__(self, kernel: Sequence[int], stride: Sequence[int | None], padding: Sequence[int | None]) -> None:
+        super().__init__()
+        self._set_axes("k", kernel)
+        self._set_axes("d", stride, kernel)
+        self._set_axes("pad", padding, 0)
+
+    def ceil(self: Self) -> Self:
+        """Keep a last window that the input only partly fills."""
+        self.ceil_mode = True
+        return self
+
+    def floor(self: Self) -> Self:
+        self.ceil_mode = False
+        return self
+
+    def empty(self: Self) -> Self:
+        """The old name of `clearState`."""
+        return self.clearState()
+
+    def _summary(self) -> str:
+        parts = [self._listed("k", "x"), self._listed("d")]
+        parts += [self._listed("pad")] * any(self._padding) + [self._listed("dilation")] * hasattr(self, "dilationW")
+        return f"({', '.join(parts)})"
+
+
+class AveragePooling(Pooling):
+    """The mean of each window."""
+
+    def _backward(self, input: Tensor, gradOutput: Tensor, step: Pass) -> Tensor | None:
+        if not step.wants_input:
+            return None
+        formula = self.formula()
+        options = formula.keywords
+        if formula.func is not average_pool or options["ceil_mode"] or not options.get("divide", True):
+            return super()._backward(input, gradOutput, step)
+        window = (options["kernel_size"], options["stride"], options["padding"])
+        backward = _AVERAGE_BACKWARD[len(self._axes)]
+        if gradOutput.dim() > input.dim():
+            gradOutput = gradOutput.squeeze(0)
+        if gradOutput.shape[: -len(self._axes)] != input.shape[: -len(self._axes)]:
+            raise ValueError("gradOutput must have the output's shape")
+        return backward(gradOutput, input, *window, False, options["count_include_pad"], None)
+
+
+@register("nn.SpatialAveragePooling")
+class SpatialAveragePooling(AveragePooling, Spatial):
+    """The mean of each `kW` x `kH` window of (batch, planes, height, width). The stride defaults to 1."""
+
+    _gradInput_is_optional: ClassVar[bool] = True
+
+    count_include_pad: bool = False
+    # The first releases summed, and their files lack this field.
+    divide: bool = False
+
+    def __init__(
+        self, kW: int, kH: int, dW: int | None = 1, dH: int | None = 1, padW: int | None = 0, padH: int | None = 0
+    ) -> None:
+        super().__init__((kW, kH), (given(dW, 1), given(dH, 1)), (padW, padH))
+        self.count_include_pad = self.divide = True
+
+    def setCountIncludePad(self) -> SpatialAveragePooling:
+        self.count_include_pad = True
+        return self
+
+    def setCountExcludePad(self) -> SpatialAveragePooling:
+        self.count_include_pad = False
+        return self
+
+    def formula(self) -> Formula:
+        return partial(
+            average_pool,
+            kernel_size=self._kernel,
+            stride=self._stride,
+            padding=self._padding,
+            ceil_mode=bool(self.ceil_mode),
+            count_include_pad=bool(self.count_include_pad),
+            divide=bool(self.divide),
+        )
+
+    def _upgrade(self, version: int) -> None:
+        super()._upgrade(version)
+        if "ceil_mode" not in vars(self):
+            self.count_include_pad, self.padW, self.padH = True, 0, 0
+
+
+@register("nn.VolumetricAveragePooling")
+class VolumetricAveragePooling(AveragePooling, Volumetric):
+    """The mean of each `kT` x `kW` x `kH` window of (batch, planes, time, height, width).
+
+    As in Torch7, padding fields and ceil mode have no effect.
+    """
+
+    def __init__(
+        self, kT: int, kW: int, kH: int, dT: int | None = None, dW: int | None = None, dH: int | None = None
+    ) -> None:
+        super().__init__((kT, kW, kH), (dT, dW, dH), (0, 0, 0))
+
+    def formula(self) -> Formula:
+        return partial(
+            average_pool,
+            kernel_size=self._kernel,
+            stride=self._stride,
+            padding=(0, 0, 0),
+            ceil_mode=False,
+            count_include_pad=True,
+            divide=True,
+        )

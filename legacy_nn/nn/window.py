@@ -1,0 +1,102 @@
+"""The geometry of layers that slide a window.
+
+Lua has a field for each axis and takes them as (T,) W, H. Tensors, and the tuples here, run (T,) H, W.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from operator import attrgetter
+from typing import Any, ClassVar, TypeVar
+
+from torch import Tensor
+
+from .module import Module
+
+_T = TypeVar("_T")
+
+
+def given(value: _T | None, default: _T) -> _T:
+    """Lua's `value or default`, where 0 is a value."""
+    return default if value is None else value
+
+
+def fields(*names: str) -> Any:
+    """A read-only attribute that holds several fields as a tuple."""
+    return property(attrgetter(*names))
+
+
+def check_gradient(gradOutput: Tensor, shape: Sequence[int]) -> None:
+    """PyTorch's backward kernels trust their caller."""
+    if gradOutput.shape != tuple(shape):
+        raise ValueError(f"gradOutput must have the output's shape, {'x'.join(map(str, shape))}")
+
+
+class Windowed(Module):
+    """A layer with a kernel size, stride and padding along each of its axes."""
+
+    # The fields' suffixes, in the order of Lua's arguments.
+    _axes: ClassVar[str]
+    _kernel: tuple[int, ...]
+    _stride: tuple[int, ...]
+    _padding: tuple[int, ...]
+    _dilation: tuple[int, ...]
+
+    def _set_axes(self, prefix: str, values: Sequence[Any], defaults: Sequence[Any] | int | None = None) -> None:
+        """Set one field for each axis. Torch7's C code truncates them, and models rely on it: `(kW - 1) / 2`."""
+        for position, (axis, value) in enumerate(zip(self._axes, values, strict=True)):
+            default = defaults[position] if isinstance(defaults, Sequence) else defaults
+            if value is None and default is None:
+                raise TypeError(f"{prefix}{axis} is missing")
+            setattr(self, prefix + axis, int(given(value, default)))
+
+    def _get_axes(self, prefix: str) -> list[Any]:
+        return [vars(self).get(prefix + axis) for axis in self._axes]
+
+    def _listed(self, prefix: str, separator: str = ",") -> str:
+        return separator.join(map(str, self._get_axes(prefix)))
+
+    def _upgrade(self, version: int) -> None:
+        super()._upgrade(version)
+        own = vars(self)
+        for name in (prefix + axis for prefix in ("k", "d", "pad", "adj", "dilation") for axis in self._axes):
+            if isinstance(own.get(name), float):
+                own[name] = int(own[name])
+        self._set_axes("pad", self._get_axes("pad"), 0)
+
+
+class Spatial(Windowed):
+    """Slides over the height and width of (batch, planes, height, width). The batch is optional."""
+
+    _axes: ClassVar[str] = "WH"
+    _kernel = fields("kH", "kW")
+    _stride = fields("dH", "dW")
+    _padding = fields("padH", "padW")
+    _dilation = property(lambda _: (1, 1))  # type: ignore[assignment]
+
+    kW: int
+    kH: int
+    dW: int
+    dH: int
+    padW: int
+    padH: int
+
+
+class Volumetric(Windowed):
+    """Slides over the last three dimensions of (batch, planes, time, height, width). The batch is optional."""
+
+    _axes: ClassVar[str] = "TWH"
+    _kernel = fields("kT", "kH", "kW")
+    _stride = fields("dT", "dH", "dW")
+    _padding = fields("padT", "padH", "padW")
+    _dilation = property(lambda _: (1, 1, 1))  # type: ignore[assignment]
+
+    kT: int
+    kW: int
+    kH: int
+    dT: int
+    dW: int
+    dH: int
+    padT: int
+    padW: int
+    padH: int
