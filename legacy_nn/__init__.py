@@ -1,7 +1,7 @@
 """Load, run, train and convert Torch7 models on today's PyTorch."""
 
 from . import kernels, nn, ops, optim
-from ._loading import load, load_all
+from ._loading import from_torchfile, load, load_all
 from ._saving import save
 from .nn.errors import LayerError
 from .nn.registry import register
@@ -18,12 +18,13 @@ __all__ = [
     "Table",
     "TorchObject",
     "UnknownClassError",
+    "from_torchfile",
     "kernels",
     "load",
     "load_all",
     "nn",
-    "optim",
     "ops",
+    "optim",
     "register",
     "save",
     "typename",

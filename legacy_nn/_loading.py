@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Iterable
 from typing import Any
 
@@ -9,8 +10,11 @@ import torch
 
 from . import packages  # noqa: F401  (registers its classes)
 from .nn.base import Device, move
+from .nn.module import Module
 from .nn.registry import class_for
+from .nn.structure import check_structure
 from .nn.unknown import UnknownModule
+from .t7 import from_torchfile as torchfile_objects
 from .t7.errors import FormatError, printable
 from .t7.reader import Contents, Progress, Source, read, source_name
 from .t7.values import TorchObject, reserved_names, typename
@@ -21,7 +25,7 @@ def load(source: Source, device: Device | None = None) -> Any:
 
     Tensors come to `device`, by default the CPU. An unreadable file raises FormatError.
     """
-    return load_all(source, device)[0]
+    return first_value(source, load_contents(source, device))
 
 
 def load_all(source: Source, device: Device | None = None) -> list[Any]:
@@ -29,32 +33,49 @@ def load_all(source: Source, device: Device | None = None) -> list[Any]:
     return load_contents(source, device).values
 
 
+def from_torchfile(value: Any, device: Device | None = None) -> Any:
+    """What `load` would give, made from the result of `torchfile.load`. The arrays are copied."""
+    with torch.inference_mode(False):
+        return _revived(torchfile_objects.convert(value), device, "torchfile's value").values[0]
+
+
 def load_contents(
     source: Source, device: Device | None = None, *, skip_payloads: bool = False, progress: Progress | None = None
 ) -> Contents:
     with torch.inference_mode(False):
-        contents = read(source, skip_payloads=skip_payloads, progress=progress)
-        try:
-            revive(contents.objects)
-        except FormatError as error:
-            raise FormatError(f"{source_name(source)}: {error}") from error.__cause__
-    if device is not None:
-        move(contents.values, None, device, {})
-    return contents
+        return _revived(read(source, skip_payloads=skip_payloads, progress=progress), device, source_name(source))
 
 
-def revive(objects: list[TorchObject]) -> None:
+def first_value(source: Source, contents: Contents) -> Any:
+    if len(contents.values) > 1:
+        message = f"{source_name(source)} holds {len(contents.values)} values. This is the first: load_all gives all."
+        warnings.warn(message, stacklevel=3)
+    return contents.values[0]
+
+
+def _revived(contents: Contents, device: Device | None, name: str) -> Contents:
     """Change each inert object, in place, to its registered class, and upgrade its fields."""
+    objects = contents.objects
     listed = {id(child) for parent in objects for child in _listed_modules(parent)}
     try:
         for value in objects:
             _assign_class(value, id(value) in listed)
+        modules: list[Module] = [value for value in objects if isinstance(value, Module)]
+        # Upgrades may walk the model, and may find children that old files do not list.
+        check_structure(modules, Module._children)
         for value in objects:
             value._upgrade(value._py_origin.version)
+        check_structure(modules, lambda module: module._children())
+    except FormatError as error:
+        raise FormatError(f"{name}: {error}") from None
     except Exception as error:
+        culprit = printable(typename(value))
         raise FormatError(
-            f"the fields of a {printable(typename(value))} are not those of its class: {printable(repr(error))}"
+            f"{name}: the fields of a {culprit} do not fit its class: {printable(repr(error))}"
         ) from error
+    if device is not None:
+        move(contents.values, None, device, {})
+    return contents
 
 
 def _listed_modules(parent: TorchObject) -> Iterable[Any]:
@@ -66,8 +87,8 @@ def _assign_class(value: TorchObject, in_container: bool) -> None:
     fields, origin = vars(value), value._py_origin
     cls = class_for(origin.typename, fields) if origin.has_fields else None
     if cls is None:
-        is_layer = in_container or "gradInput" in fields or origin.typename.startswith(("nn.", "cudnn."))
-        if not is_layer or origin.typename.count(".") > 1:
+        named_as_layer = origin.typename.startswith(("nn.", "cudnn.")) and origin.typename.count(".") == 1
+        if not (in_container or named_as_layer or "gradInput" in fields):
             return
         cls = UnknownModule
     value.__class__ = cls  # type: ignore[assignment]

@@ -98,6 +98,8 @@ class Layer(LuaObject):
             return tensor_type(prototype.dtype, prototype.is_cuda)
         if isinstance(type, torch.dtype):
             return self._move(type, None, tensorCache)
+        # PyTorch spells it torch.cuda.FloatTensor.
+        type = type.replace("cuda.Float", "Cuda").replace("cuda.", "Cuda")
         if type not in TENSOR_TYPES:
             raise ValueError(f'{type!r} is not a Torch7 tensor type, such as "torch.FloatTensor"')
         return self._move(TENSOR_TYPES[type], "cuda" if "Cuda" in type else "cpu", tensorCache)

@@ -34,6 +34,8 @@ class Container(Module):
 
     def _offset(self, index: int, count: int) -> int:
         first = self._py_first_index
+        if first == 0 and index < 0:
+            index += len(self.modules)
         if not first <= operator.index(index) < first + count:
             raise IndexError(f"index {index} is outside {first}..{first + count - 1}")
         return index - first

@@ -13,7 +13,7 @@ from torch import Tensor
 from ..t7.errors import printable
 from ..t7.layout import tensor_type
 from ..t7.values import LuaObject, typename
-from . import autodiff
+from . import autodiff, paths
 from .activity import Activity, map_tensors
 from .base import Layer
 from .errors import located
@@ -197,6 +197,10 @@ class Module(Layer):
         """Move all weights into one vector and all gradients into another, and return the two."""
         return flatten_together(*self.parameters())
 
+    def flattenParameters(self) -> tuple[Tensor, Tensor]:
+        """PyTorch 0.4's name for `getParameters`."""
+        return self.getParameters()
+
     def zeroGradParameters(self) -> None:
         gradients = self.parameters()[1]
         if gradients:
@@ -265,6 +269,18 @@ class Module(Layer):
         modules = vars(self).get("modules")
         listed = enumerate(modules, 1) if isinstance(modules, list) else ()
         return [(str(position), module) for position, module in listed if isinstance(module, Module)]
+
+    def _child_names(self) -> dict[int, str]:
+        """The names that this module gives its children, by their ids. A layer's own is its field `name`."""
+        return {}
+
+    def layer(self, path_or_name: str | int) -> Module:
+        """The layer at a path such as "3.1", counting from 1, or the one of that name."""
+        return paths.find(self, path_or_name)  # type: ignore[no-any-return]
+
+    def features(self, input: Activity, *layers: str | int) -> list[Activity]:
+        """Run forward, and give the outputs of `layers` as they were before any in-place layer changed them."""
+        return paths.features(self, input, layers)
 
     def _call(self, child: Any, method: str, input: Activity, *arguments: Any) -> Activity:
         """Run a method of `child`. If it fails, the error learns the child's place."""
@@ -342,7 +358,11 @@ class Module(Layer):
         return ""
 
     def _heading(self) -> str:
-        return printable(f"{typename(self)}{self._summary()}")
+        try:
+            summary = self._summary()
+        except (AttributeError, LookupError, TypeError, ValueError):
+            summary = " [its fields are damaged]"
+        return printable(f"{typename(self)}{summary}")
 
     def __repr__(self) -> str:
         return tree(self)

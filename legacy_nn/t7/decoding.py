@@ -100,15 +100,23 @@ class BinaryDecoder(Decoder):
 class AsciiDecoder(Decoder):
     """Each value or array is one line, except that strings and bytes are raw."""
 
+    def at_end(self) -> bool:
+        position = self.file.tell()
+        blank = self.end - position <= 64 and not self.file.read().strip()
+        self.file.seek(position)
+        return blank
+
     def _line(self) -> bytes:
         line = self.file.readline()
         if not line:
             raise FormatError("the file is truncated: it ends before a value")
+        if not line.endswith(b"\n"):
+            # A number that lost its last digits is still a number, so this cannot be let pass.
+            raise FormatError("the file is truncated, or else lacks only its last newline, which you can add")
         return line
 
-    def _malformed(self, line: bytes, expected: str) -> FormatError:
-        if not line.endswith(b"\n"):
-            return FormatError(f"the file is truncated: it ends in the middle of {expected}")
+    @staticmethod
+    def _malformed(line: bytes, expected: str) -> FormatError:
         return FormatError(f"expected {expected}, found '{printable(line[:-1].decode('latin-1'), 40)}'")
 
     def int32(self) -> int:
@@ -122,7 +130,7 @@ class AsciiDecoder(Decoder):
             values = [int(word) for word in line.split()]
         except ValueError:
             values = []
-        if len(values) != count:
+        if len(values) != count or not -(2**63) <= min(values) <= max(values) < 2**63:
             raise self._malformed(line, "an integer" if count == 1 else f"{count} integers")
         return values
 

@@ -21,14 +21,17 @@ _LOOK_ALIKES = [
     (rb"\x93NUMPY", "a NumPy array: open it with numpy.load"),
     (rb"\x89HDF", "an HDF5 file: open it with h5py"),
     (rb"[^\x00-\x08].{256}ustar", "a tar archive: unpack it, and open the .t7 file inside"),
-    (rb"[0-8]\r\n", "an ASCII Torch7 file whose line ends were changed to CRLF: get an unconverted copy"),
+    (rb"\xff\xfe|\xfe\xff", "UTF-16 text, as a Windows editor or shell leaves: get an unconverted copy"),
+    (rb"[0-8]\r[^\n]", "ASCII whose line ends were changed to carriage returns: get an unconverted copy"),
 ]
 
 
 def encoding_of(head: bytes) -> str:
-    """One of "ascii", "little" and "big". Anything else raises, saying what the file is."""
+    """One of "little", "big", "ascii" and "windows" (ASCII with CRLF or a BOM). Any other file raises."""
     if re.match(rb"[0-8]\n", head):
         return "ascii"
+    if re.match(rb"(\xef\xbb\xbf)?[0-8]\r?\n", head):
+        return "windows"
     for pattern, description in _LOOK_ALIKES:
         if re.match(pattern, head, re.DOTALL):
             raise FormatError(f"the file is {description}")

@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-import math
 import re
 from collections.abc import Callable, Generator
 from typing import Any
 
 import torch
-from torch import Tensor
 
 from . import layout
 from .decoding import Decoder
 from .errors import FormatError, printable
+from .limits import MAX_DIMENSIONS, ExpansionBudget, PrintGuard, strided_view
 from .values import (
     LuaFunction,
     Origin,
@@ -21,12 +20,14 @@ from .values import (
     TdsHash,
     TdsVec,
     TorchObject,
+    decoded,
     empty_table,
     fill_table,
+    lua_number,
     table_items,
+    typename,
 )
 
-MAX_DIMENSIONS = 64
 # Storages up to this size are read even when payloads are skipped: they hold shapes and settings.
 SMALL_STORAGE = 1024
 
@@ -40,35 +41,8 @@ class _Unfinished:
     value: Any = None
 
 
-def lua_number(value: float) -> int | float:
-    """Whole numbers become ints. Negative zero stays a float, to keep its sign."""
-    return int(value) if value.is_integer() and (value != 0 or math.copysign(1, value) > 0) else value
-
-
-def _text(raw: bytes) -> str:
-    return raw.decode("utf-8", "surrogateescape")
-
-
 def _finished(value: Any) -> Any:
     return value.value if type(value) is _Unfinished else value
-
-
-def strided_view(storage: Tensor, offset: int, sizes: list[int], strides: list[int]) -> Tensor:
-    """A tensor over `storage`, once its geometry is known to stay inside."""
-    shape = "x".join(map(str, sizes))
-    if min(sizes) < 0 or min(strides) < 0 or offset < 0:
-        raise FormatError(f"a {shape} tensor with strides {strides} and offset {offset} lies outside its storage")
-    if max(math.prod(size or 1 for size in sizes), *strides, offset) >= 2**60:
-        raise FormatError(f"a {shape} tensor with strides {strides} is beyond any storage")
-    if 0 in sizes:
-        return storage.new_empty(sizes)
-    reach = offset + sum((size - 1) * stride for size, stride in zip(sizes, strides, strict=True)) + 1
-    if reach > storage.numel():
-        raise FormatError(
-            f"a {shape} tensor with strides {strides} reaches element {reach:,}, "
-            f"outside its storage of {storage.numel():,}"
-        )
-    return storage.as_strided(sizes, strides, offset).detach()
 
 
 class Parser:
@@ -77,10 +51,14 @@ class Parser:
     def __init__(self, decoder: Decoder, skip_payloads: bool, progress: Callable[[], None] | None) -> None:
         self.values: list[Any] = []
         self.objects: list[TorchObject] = []
+        # The class whose record was begun last, to say where a failure is.
+        self.last_class: str | None = None
         self._decoder = decoder
         self._skip_payloads = skip_payloads
         self._progress = progress
         self._by_index: dict[int, Any] = {}
+        self._expansion = ExpansionBudget(decoder.end)
+        self._print_guard = PrintGuard()
         # Steps that wait until every table of the current top-level value exists.
         self._cyclic_tables: list[tuple[Any, list[Any], list[Any]]] = []
         self._payloads: list[tuple[TorchObject | LuaFunction, list[Any]]] = []
@@ -112,7 +90,7 @@ class Parser:
         decoder = self._decoder
         tag = decoder.int32()
         if tag == layout.STRING:
-            return _text(decoder.string()), None
+            return decoded(decoder.string()), None
         if tag == layout.NUMBER:
             return lua_number(decoder.double()), None
         if tag == layout.BOOLEAN:
@@ -157,9 +135,7 @@ class Parser:
     def _table(self, index: int) -> Record:
         unfinished = self._by_index[index] = _Unfinished()
         keys, values = yield from self._entries(self._decoder.int32())
-        table = unfinished.value = self._by_index[index] = empty_table(keys)
-        if type(table) is list and len(set(keys)) != len(keys):
-            raise FormatError("the file is damaged: a table has the same key twice")
+        table = unfinished.value = self._by_index[index] = self._print_guard.guarded(empty_table(keys), values)
         self._fill(table, keys, values)
         return table
 
@@ -172,9 +148,9 @@ class Parser:
 
     def _object(self, index: int) -> Record:
         decoder = self._decoder
-        name, version = _text(decoder.string()), 0
+        name, version = decoded(decoder.string()), 0
         if versioned := re.fullmatch(r"V ([0-9]{1,9})", name):
-            name, version = _text(decoder.string()), int(versioned[1])
+            name, version = decoded(decoder.string()), int(versioned[1])
         value: Any
         if name in layout.TENSOR_TYPES:
             value = self._by_index[index] = yield from self._tensor(name)
@@ -191,7 +167,7 @@ class Parser:
             self._fill(value, list(range(1, len(items) + 1)), items)
         else:
             value = self._by_index[index] = TorchObject()
-            value._py_origin = Origin(name, version)
+            value._py_origin, self.last_class = Origin(name, version), name
             self._payloads.append((value, (yield from self._several(layout.values_written(name, version)))))
             self.objects.append(value)
         return value
@@ -216,7 +192,9 @@ class Parser:
             raise FormatError(f"the file is damaged: a {printable(name)} is not followed by its storage")
         if rank == 0:
             return torch.empty(0, dtype=dtype, device="cpu")
-        return strided_view(storage.tensor, first - 1, sizes, strides)
+        tensor = strided_view(storage.tensor, first - 1, sizes, strides)
+        self._expansion.spend(tensor, storage.tensor)
+        return tensor
 
     def _close_cycles(self) -> None:
         for table, keys, values in self._cyclic_tables:
@@ -227,7 +205,9 @@ class Parser:
                 (owner.upvalues,) = payload
                 continue
             origin = owner._py_origin
-            origin.has_fields = bool(payload) and type(payload[-1]) in (list, dict, Table)
+            origin.has_fields = (
+                bool(payload) and isinstance(payload[-1], list | dict | Table) and not typename(payload[-1])
+            )
             if origin.has_fields:
                 owner._adopt(table_items(payload.pop()))
             origin.preamble = payload

@@ -4,9 +4,13 @@ from __future__ import annotations
 
 import io
 import os
+import zlib
+from codecs import BOM_UTF8
 from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass
+from gzip import BadGzipFile
+from lzma import LZMAError
 from typing import IO, Any
 
 from .decoding import AsciiDecoder, BinaryDecoder, Decoder
@@ -43,6 +47,8 @@ def read(source: Source, *, skip_payloads: bool = False, progress: Progress | No
             return _parse(file if file.seekable() else io.BytesIO(file.read()), skip_payloads, progress)
         except FormatError as error:
             raise FormatError(f"{source_name(source)}: {error}") from None
+        except (EOFError, BadGzipFile, LZMAError, zlib.error) as error:
+            raise FormatError(f"{source_name(source)}: the compressed data is damaged: {error}") from error
 
 
 def _decoders(file: IO[bytes], end: int, encoding: str) -> Iterator[tuple[Decoder, str]]:
@@ -57,6 +63,13 @@ def _decoders(file: IO[bytes], end: int, encoding: str) -> Iterator[tuple[Decode
 def _parse(file: IO[bytes], skip_payloads: bool, progress: Progress | None) -> Contents:
     start = file.tell()
     encoding = encoding_of(file.read(HEAD_SIZE))
+    advice = "Download or copy the file again."
+    if encoding == "windows":
+        file.seek(start)
+        text = file.read().removeprefix(BOM_UTF8)
+        file, start = io.BytesIO(text.replace(b"\r\n", b"\n") if text[1:2] == b"\r" else text), 0
+        encoding = "ascii"
+        advice = "It was rewritten with Windows line ends or a byte-order mark: get an unconverted copy."
     end = file.seek(0, os.SEEK_END)
     report = None if progress is None else lambda: progress(file.tell() - start, end - start)
     failures: list[tuple[int, str]] = []
@@ -67,6 +80,6 @@ def _parse(file: IO[bytes], skip_payloads: bool, progress: Progress | None) -> C
             parser.parse()
             return Contents(parser.values, parser.objects, description)
         except FormatError as error:
-            failures.append((file.tell() - start, str(error)))
-    position, reason = max(failures, key=lambda failure: failure[0])
-    raise FormatError(f"{reason} (near byte {position:,}). Download or copy the file again.")
+            place = "" if parser.last_class is None else f", in or after a {printable(parser.last_class)}"
+            failures.append((file.tell(), f"{error} (near byte {file.tell() - start:,}{place})"))
+    raise FormatError(f"{max(failures, key=lambda failure: failure[0])[1]}. {advice}")

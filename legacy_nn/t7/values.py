@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import math
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, MutableMapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
@@ -62,6 +63,9 @@ class TdsHash(Table):
 
 class TdsVec(list[Any]):
     """A `tds.Vec`."""
+
+    def __repr__(self) -> str:
+        return f"<TdsVec of {len(self)} entries>"
 
 
 class Storage(Sequence[Any]):
@@ -199,6 +203,16 @@ def typename(value: Any) -> str | None:
     if isinstance(value, TdsHash | TdsVec):
         return "tds.Hash" if isinstance(value, TdsHash) else "tds.Vec"
     return None
+
+
+def lua_number(value: float) -> int | float:
+    """Whole numbers become ints. Negative zero stays a float, to keep its sign."""
+    return int(value) if value.is_integer() and (value != 0 or math.copysign(1, value) > 0) else value
+
+
+def decoded(text: bytes) -> str:
+    """A Lua string. Bytes that are not UTF-8 survive, and are saved as they were."""
+    return text.decode("utf-8", "surrogateescape")
 
 
 def empty_table(keys: Sequence[Any]) -> list[Any] | dict[Any, Any] | Table:

@@ -1,0 +1,73 @@
+"""Keeps what a small file can describe from becoming endless."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+from torch import Tensor
+
+from .errors import FormatError
+
+MAX_DIMENSIONS = 64
+# Expanded tensors may show this many elements beyond their storages: a constant, and so many for each byte of the file.
+FREE_EXPANSION, EXPANSION_PER_BYTE = 1 << 22, 64
+# A table that would print more inner tables than this, or deeper, prints as one line.
+MAX_PRINTED_TABLES, MAX_PRINTED_DEPTH = 20_000, 100
+
+
+def strided_view(storage: Tensor, offset: int, sizes: list[int], strides: list[int]) -> Tensor:
+    """A tensor over `storage`, once its geometry is known to stay inside."""
+    reach = offset + 1 + sum((size - 1) * stride for size, stride in zip(sizes, strides, strict=True))
+    if min(offset, *sizes, *strides) < 0 or max(math.prod(size or 1 for size in sizes), *strides) >= 2**60:
+        problem = "lies outside any storage"
+    elif 0 in sizes:
+        return storage.new_empty(sizes)
+    elif reach > storage.numel():
+        problem = f"reaches element {reach:,}, outside its storage of {storage.numel():,}"
+    else:
+        return storage.as_strided(sizes, strides, offset).detach()
+    raise FormatError(f"a {'x'.join(map(str, sizes))} tensor with strides {strides} and offset {offset} {problem}")
+
+
+class ExpansionBudget:
+    """Counts the elements that zero or overlapping strides make out of nothing."""
+
+    def __init__(self, file_size: int) -> None:
+        self._left = FREE_EXPANSION + EXPANSION_PER_BYTE * file_size
+
+    def spend(self, tensor: Tensor, storage: Tensor) -> None:
+        self._left -= max(tensor.numel() - storage.numel(), 0)
+        if self._left < 0:
+            raise FormatError(
+                f"a storage of {storage.numel():,} elements is expanded to {tensor.numel():,}, "
+                "which is beyond the limit for a file of this size"
+            )
+
+
+class VastList(list[Any]):
+    def __repr__(self) -> str:
+        return f"<list of {len(self):,} entries, too large to print>"
+
+
+class VastDict(dict[Any, Any]):
+    def __repr__(self) -> str:
+        return f"<dict of {len(self):,} entries, too large to print>"
+
+
+class PrintGuard:
+    """Python prints a shared table once for each path to it, and there can be 2^n paths to n tables."""
+
+    def __init__(self) -> None:
+        self._extents: dict[int, tuple[int, int]] = {}
+
+    def guarded(self, table: Any, values: list[Any]) -> Any:
+        """The empty `table` that is to hold `values`, or one that prints briefly."""
+        inner = [self._extents.get(id(value), (1, 1)) for value in values if type(value) in (list, dict)]
+        if not inner or type(table) not in (list, dict):
+            return table
+        count, depth = 1 + sum(count for count, _ in inner), 1 + max(depth for _, depth in inner)
+        if count > MAX_PRINTED_TABLES + len(inner) or depth > MAX_PRINTED_DEPTH:
+            return VastList() if type(table) is list else VastDict()
+        self._extents[id(table)] = count, depth
+        return table

@@ -1,0 +1,88 @@
+"""Small files that describe endless things."""
+
+import io
+
+import pytest
+import torch
+
+import legacy_nn
+from legacy_nn import FormatError, nn
+from legacy_nn.nn.structure import MAX_DEPTH
+
+
+def saved(value):
+    file = io.BytesIO()
+    legacy_nn.save(file, value)
+    return file.getvalue()
+
+
+def reloaded(value):
+    return legacy_nn.load(io.BytesIO(saved(value)))
+
+
+def nested(depth, copies=1):
+    model = nn.Linear(2, 2)
+    for _ in range(depth - 1):
+        inner, model = model, nn.Sequential()
+        model.modules = [inner] * copies
+    return model
+
+
+def test_a_module_that_contains_itself():
+    model = nn.Sequential()
+    model.add(nn.Sequential().add(model))
+    with pytest.raises(FormatError, match="contains itself"):
+        reloaded(model)
+
+
+def test_a_module_shared_without_end():
+    with pytest.raises(FormatError, match="shared so often"):
+        reloaded(nested(60, copies=2))
+
+
+def test_nesting_works_up_to_the_limit_and_is_refused_beyond():
+    model, x = reloaded(nested(MAX_DEPTH)), torch.ones(2)
+    assert model.backward(x, model.forward(x)).shape == (2,)
+    assert repr(model).count("nn.Sequential") == MAX_DEPTH - 1
+    for depth in (MAX_DEPTH + 1, 5000):
+        with pytest.raises(FormatError, match=f"limit of {MAX_DEPTH}"):
+            reloaded(nested(depth))
+
+
+@pytest.mark.parametrize("wrap", [lambda t: [t, t], lambda t: {"a": t, "b": t}, lambda t: [t]])
+def test_shared_or_deep_tables_load_whole_and_print_briefly(wrap):
+    table = [1]
+    for _ in range(3000):
+        table = wrap(table)
+    value = reloaded(table)
+    assert len(repr(value)) < 2_000_000
+    for _ in range(3000):
+        value = value["a" if isinstance(value, dict) else 0]
+    assert value == [1]
+
+
+def test_expansion_is_bounded_by_the_size_of_the_file():
+    assert reloaded(torch.ones(1).expand(1000, 1000)).stride() == (0, 0)
+    with pytest.raises(FormatError, match="expanded to 1,000,000,000,000"):
+        reloaded(torch.ones(1).expand(10**6, 10**6))
+    with pytest.raises(FormatError, match="expanded"):
+        reloaded([torch.ones(1).expand(1000, 1000) for _ in range(100)])
+
+
+@pytest.mark.parametrize("name", ["forward", "formula", "_version", "__class__", "_py_origin", "_parameter_fields"])
+def test_fields_cannot_replace_parts_of_a_class(name):
+    layer = nn.Linear(2, 2)
+    placeholder = "z" * len(name)
+    setattr(layer, placeholder, 7)
+    loaded = legacy_nn.load(io.BytesIO(saved(layer).replace(placeholder.encode(), name.encode())))
+    assert torch.equal(loaded.forward(torch.ones(2)), layer.forward(torch.ones(2)))
+    assert len(loaded.parameters()[0]) == 2
+    assert name.encode() in saved(loaded)
+
+
+def test_names_cannot_drive_the_terminal():
+    model = legacy_nn.load(io.BytesIO(saved(nn.Sequential().add(nn.Linear(2, 2))).replace(b"Linear", b"\x1b[2J\n\x07")))
+    with pytest.raises(legacy_nn.UnknownClassError) as caught:
+        model.forward(torch.ones(2))
+    for text in (repr(model), str(caught.value)):
+        assert "\\x1b[2J\\n\\x07" in text and "\x1b" not in text
