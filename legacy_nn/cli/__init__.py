@@ -1,0 +1,5 @@
+"""The `legacy-nn` command."""
+
+from .app import main
+
+__all__ = ["main"]

@@ -1,0 +1,56 @@
+"""Gathers the commands, and turns their errors into one message."""
+
+from __future__ import annotations
+
+import functools
+import os
+import warnings
+from collections.abc import Callable
+from typing import Annotated, Any
+
+import typer
+
+from .. import __version__
+from . import doctor, inspect, run, verify
+from .terminal import complain, explain
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        typer.echo(f"legacy-nn {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
+) -> None:
+    """Inspect, run, verify and convert Lua Torch7 (.t7) models."""
+
+
+def _reporting(command: Callable[..., None]) -> Callable[..., None]:
+    @functools.wraps(command)
+    def reported(**options: Any) -> None:
+        try:
+            with warnings.catch_warnings():
+                warnings.showwarning = lambda message, *_, **__: complain("warning", str(message))
+                command(**options)
+        except (typer.Exit, typer.Abort, typer.BadParameter, BrokenPipeError):
+            raise
+        except Exception as error:
+            if os.environ.get("LEGACY_NN_TRACEBACK"):
+                raise
+            complain("error", explain(error))
+            raise typer.Exit(1) from None
+
+    return reported
+
+
+for _command in (inspect.inspect, run.run, verify.verify, doctor.doctor):
+    app.command()(_reporting(_command))
+
+
+def main() -> None:
+    app(prog_name="legacy-nn")

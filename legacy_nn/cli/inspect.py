@@ -1,0 +1,66 @@
+"""`legacy-nn inspect`."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator
+from typing import Annotated, Any
+
+import typer
+from rich.filesize import decimal
+
+from ..t7.errors import printable
+from .checkpoint import File, Plugins, import_plugins, read_file
+from .survey import survey
+from .terminal import say
+
+
+def inspect(
+    file: File,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    plugin: Plugins = None,
+) -> None:
+    """Show what a file holds, without reading its weights."""
+    import_plugins(plugin)
+    report = {"file": str(file), "bytes": file.stat().st_size, **survey(read_file(file, skip_payloads=True))}
+    if as_json:
+        typer.echo(json.dumps(report, indent=1))
+    else:
+        say("\n".join(printable(line, 1000) for line in _lines(report)))
+
+
+def _lines(report: dict[str, Any]) -> Iterator[str]:
+    yield f"{report['file']}: {decimal(report['bytes'])}, {report['encoding']}"
+    yield ""
+    yield from _tree(report["tree"], "", "")
+    for model in report["models"]:
+        yield ""
+        place = f" at {model['key']}" if model["key"] else ""
+        yield f"Model{place}: {model['class']}, {model['layers']:,} layers, {model['parameters']:,} parameters"
+        yield (
+            f"  weights {decimal(model['weight_bytes'])}, gradients {decimal(model['gradient_bytes'])}, "
+            f"stale buffers {decimal(model['buffer_bytes'])}"
+        )
+    if not report["models"]:
+        yield from ("", "The file holds no model.")
+    if report["unknown_classes"]:
+        yield from ("", "Classes that legacy_nn lacks:")
+        yield from (f"  {name}" for name in report["unknown_classes"])
+
+
+def _tree(node: dict[str, Any], lead: str, indent: str) -> Iterator[str]:
+    key = f"{node['key']}: " if "key" in node else ""
+    name = f' "{node["name"]}"' if "name" in node else ""
+    count = f"  [{node['parameters']:,} parameters]" if node.get("parameters") else ""
+    children, omitted = node.get("children", []), node.get("omitted", 0)
+    plain = (c["kind"] in ("scalar", "string") and c["key"] == str(at) for at, c in enumerate(children, 1))
+    if node["kind"] == "table" and all(plain):
+        shown = [child["text"] for child in children] + [f"... {omitted:,} more"] * bool(omitted)
+        yield f"{lead}{key}{{{', '.join(shown)}}}"
+        return
+    yield f"{lead}{key}{node['text']}{name}{count}"
+    for position, child in enumerate(children, 1):
+        last = position == len(children) and not omitted
+        yield from _tree(child, indent + ("`- " if last else "|- "), indent + ("   " if last else "|  "))
+    if omitted:
+        yield f"{indent}`- ... {omitted:,} more"
