@@ -22,11 +22,20 @@ def walk(model: Any, path: str = "", name: str | None = None) -> Iterator[tuple[
         yield from walk(child, f"{path}.{label}" if path else label, names.get(id(child)))
 
 
+def _follow(layer: Any, path: str) -> Any:
+    for step in path.split(".") if path else ():
+        children = layer._children()
+        by_position = {str(position): child for position, (_, child) in enumerate(children, 1)}
+        layer = (by_position | dict(children)).get(step)
+        if layer is None:
+            break
+    return layer
+
+
 def find(model: Any, wanted: str | int) -> Any:
+    if (layer := _follow(model, str(wanted))) is not None:
+        return layer
     layers = list(walk(model))
-    for path, _, layer in layers:
-        if path == str(wanted):
-            return layer
     named = {id(layer): (path, layer) for path, name, layer in layers if name == wanted}
     if len(named) == 1:
         return next(iter(named.values()))[1]

@@ -90,7 +90,7 @@ def test_data_is_as_torch7_described_it(path, again):
 
 @pytest.mark.parametrize(
     "row",
-    csv.DictReader((BAD_FILES / "index.tsv").read_text().splitlines(), delimiter="\t"),
+    list(csv.DictReader((BAD_FILES / "index.tsv").read_text().splitlines(), delimiter="\t")),
     ids=lambda row: row["file"],
 )
 def test_bad_files_say_what_they_are(row):

@@ -161,9 +161,12 @@ class gModule(Container):
             raise LookupError(f"{len(found)} nodes are named {name!r}; the names are: {names}")
         return found[0]
 
+    def _child_names(self) -> dict[int, str]:
+        return {id(node.module): node.name for node in self.forwardnodes if node.data.get("annotations") and node.name}
+
     def _children(self) -> list[tuple[str, Module]]:
         """A module's step in a path is its node's name, where that is unambiguous."""
-        names = {id(node.module): node.name for node in self.forwardnodes if node.data.get("annotations")}
+        names = self._child_names()
         uses = Counter(names.values())
         usable = {key: name for key, name in names.items() if name and uses[name] == 1 and name.isidentifier()}
         return [(usable.get(id(module), position), module) for position, module in super()._children()]
