@@ -3,6 +3,7 @@
 from . import kernels, nn, ops, optim
 from ._loading import from_torchfile, load, load_all
 from ._saving import save
+from .convert import ConversionError, to_source, to_torch
 from .nn.errors import LayerError
 from .nn.registry import register
 from .nn.unknown import UnknownClassError
@@ -11,6 +12,7 @@ from .t7 import FormatError, LuaFunction, Storage, Table, TorchObject, typename
 __version__ = "0.1.0"
 
 __all__ = [
+    "ConversionError",
     "FormatError",
     "LayerError",
     "LuaFunction",
@@ -27,5 +29,7 @@ __all__ = [
     "optim",
     "register",
     "save",
+    "to_source",
+    "to_torch",
     "typename",
 ]

@@ -1,0 +1,8 @@
+"""Converts legacy models to torch.nn modules, to source and to ONNX."""
+
+from . import containers, graphs, stock, unpooling  # noqa: F401  (they register their lowerings)
+from .building import to_torch
+from .errors import ConversionError
+from .source import to_source
+
+__all__ = ["ConversionError", "to_source", "to_torch"]

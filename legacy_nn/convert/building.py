@@ -1,0 +1,78 @@
+"""Builds a recipe, with copies of the legacy tensors."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from ..nn.module import Module
+from .lowering import lower
+from .recipe import Held, Recipe, map_leaves, view_key
+
+
+class Builder:
+    def __init__(self) -> None:
+        self.modules: dict[Recipe, nn.Module] = {}
+        self._copies: dict[Hashable, Tensor] = {}
+
+    def build(self, root: Recipe) -> nn.Module:
+        with torch.inference_mode(False):
+            net: nn.Module = self._value(root)
+        # Parents come first, so a part in another mode keeps its own.
+        for recipe in root.walk():
+            if recipe.training is not None and self.modules[recipe].training != recipe.training:
+                self.modules[recipe].train(recipe.training)
+        return net
+
+    def _value(self, value: Any) -> Any:
+        if isinstance(value, Held):
+            return self._copy(value.tensor, value.trainable)
+        if isinstance(value, Recipe):
+            if value not in self.modules:
+                self.modules[value] = self._module(value)
+            return self.modules[value]
+        return value
+
+    def _copy(self, tensor: Tensor, trainable: bool) -> Tensor:
+        key = view_key(tensor), trainable
+        if key not in self._copies:
+            copy = tensor.detach().clone(memory_format=torch.contiguous_format)
+            self._copies[key] = nn.Parameter(copy) if trainable else copy
+        return self._copies[key]
+
+    def _module(self, recipe: Recipe) -> nn.Module:
+        args, keywords = map_leaves(self._value, (recipe.args, recipe.keywords))
+        if not recipe.tensors:
+            return recipe.cls(*args, **keywords)
+        # This spends neither time nor random numbers on initial values.
+        with torch.device("meta"):
+            module = recipe.cls(*args, **keywords)
+        like = next(iter(recipe.tensors.values()))
+        for name, blank in [*module.named_parameters(recurse=False), *module.named_buffers(recurse=False)]:
+            tensor = recipe.tensors.get(name)
+            if tensor is None:
+                tensor = like.new_zeros(blank.shape, dtype=None if blank.is_floating_point() else blank.dtype)
+                recipe.holding(**{name: tensor})
+            if tensor.shape != blank.shape:
+                raise ValueError(f"the {name} of {module} must be {tuple(blank.shape)}, not {tuple(tensor.shape)}")
+            setattr(module, name, self._copy(tensor, isinstance(blank, nn.Parameter)))
+        if isinstance(module, nn.RNNBase):
+            module.flatten_parameters()
+        return module
+
+
+def to_torch(model: Module) -> nn.Module:
+    """A `torch.nn.Module` that computes what `model` does, in its mode, number type and device.
+
+    It shares no memory with `model`. ConversionError lists every layer that cannot be converted.
+    """
+    root, conversion = lower(model)
+    builder = Builder()
+    net = builder.build(root)
+    places = {module: name for name, module in net.named_modules()}
+    paths = {path: places[module] for recipe, module in builder.modules.items() for path in recipe.paths}
+    vars(net)["_torch7_layers"] = paths, dict(conversion.named)
+    return net

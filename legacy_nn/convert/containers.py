@@ -1,0 +1,139 @@
+"""Lowerings of containers. They also follow which memory is shared, since in-place layers depend on it."""
+
+from __future__ import annotations
+
+from collections import OrderedDict, deque
+
+import torch
+
+from ..nn import branching
+from ..nn.arguments import from_one
+from ..nn.container import ConcatTable, Container, Decorator, Sequential
+from ..nn.module import Module
+from ..nn.table_arithmetic import CAddTable
+from .lowering import Site, applied, lowers, protected
+from .modules import Branches, Concat, DepthConcat, ParallelSlices, ParallelTable, Residual, copy_of
+from .names import MODULE_ATTRIBUTES, Namespace, identifier, snake_case
+from .recipe import Flow, Recipe
+
+
+def layer_names(recipes: list[Recipe]) -> list[str]:
+    """An attribute name for each recipe: its name in the file, or its kind and a number."""
+    names = Namespace(MODULE_ATTRIBUTES)
+    given = [None if recipe.name is None else names.claim(identifier(recipe.name)) for recipe in recipes]
+    return [name or names.numbered(_kind(recipe)) for name, recipe in zip(given, recipes, strict=True)]
+
+
+def _kind(recipe: Recipe) -> str:
+    function = recipe.args[0] if recipe.args and callable(recipe.args[0]) else recipe.cls
+    kind = snake_case(identifier(function.__name__)).removesuffix("1d").removesuffix("2d").removesuffix("3d")
+    return {"sequential": "block"}.get(kind, kind.rstrip("_0123456789"))
+
+
+def chain(recipes: list[Recipe]) -> Recipe:
+    """`recipes`, one after the other."""
+    if any(recipe.name for recipe in recipes):
+        whole = Recipe(torch.nn.Sequential, OrderedDict(zip(layer_names(recipes), recipes, strict=True)))
+    else:
+        whole = Recipe(torch.nn.Sequential, *recipes)
+    for effects in (recipe.effects for recipe in recipes):
+        before = whole.effects
+        whole.effects = effects._replace(
+            aliases=before.aliases and effects.aliases,
+            repeats=(before.repeats and effects.aliases) or effects.repeats,
+            writes=before.writes or (before.aliases and effects.writes),
+        )
+    return whole
+
+
+@lowers(Sequential)
+def _sequential(module: Sequential, site: Site) -> Recipe:
+    recipes: list[Recipe] = []
+    flow, pending = site.flow, deque(module.modules)
+    while pending:
+        child = pending.popleft()
+        recipe = site.lower(child, flow)
+        if recipe.cls is Branches and pending and _only_adds(pending[0], recipe, flow):
+            recipe = site.inside(pending.popleft(), flow).mark(_residual(recipe))
+        if recipe.effects.writes and not flow.shared and not flow.writable:
+            recipes.append(applied(copy_of).having(aliases=False))
+        recipes.append(recipe)
+        flow = flow.after(recipe.effects)
+    return chain(recipes)
+
+
+def _only_adds(module: Module, table: Recipe, flow: Flow) -> bool:
+    """Whether `module` is a CAddTable of the branches in `table` whose being in place would change nothing."""
+    if type(module) is not CAddTable or not table.args or any(map(callable, vars(module).values())):
+        return False
+    return not (module.inplace and (table.effects.repeats or (flow.shared and table.args[0].effects.aliases)))
+
+
+def _residual(table: Recipe) -> Recipe:
+    ranks = table.args[0].effects.ranks
+    return Recipe(Residual, *table.args).having(aliases=False, writable=True, writes=table.effects.writes, ranks=ranks)
+
+
+def _branches(module: Container, site: Site) -> list[Recipe]:
+    """The recipes of children that all get the container's input."""
+    recipes: list[Recipe] = []
+    is_aliased = False
+    for position, child in enumerate(module.modules, 1):
+        shared = site.flow.shared or is_aliased or position < len(module.modules)
+        recipe = site.lower(child, site.flow._replace(shared=shared, writable=False))
+        is_aliased |= recipe.effects.aliases
+        recipes.append(recipe)
+    last_writer = max((position for position, recipe in enumerate(recipes) if recipe.effects.writes), default=0)
+    return [*map(spared, recipes[:last_writer]), *recipes[last_writer:]]
+
+
+def spared(recipe: Recipe) -> Recipe:
+    """A reader whose input is overwritten later. Autograd may need that input, so it gets a copy if it can."""
+    return recipe if recipe.effects.aliases or recipe.effects.writes else protected(recipe)
+
+
+def _table_of(cls: type[torch.nn.Module], recipes: list[Recipe], same_input: bool) -> Recipe:
+    effects = [recipe.effects for recipe in recipes]
+    aliases = sum(each.aliases for each in effects)
+    return Recipe(cls, *recipes).having(
+        aliases=aliases > 0,
+        repeats=(same_input and aliases > 1) or any(each.repeats for each in effects),
+        writable=all(each.writable for each in effects),
+        writes=any(each.writes for each in effects),
+        ranks=(),
+    )
+
+
+def _joined(cls: type[torch.nn.Module], recipes: list[Recipe], **dims: int) -> Recipe:
+    writes = any(recipe.effects.writes for recipe in recipes)
+    ranks = recipes[0].effects.ranks if recipes else None
+    return Recipe(cls, *recipes, **dims).having(aliases=False, writable=True, writes=writes, ranks=ranks)
+
+
+@lowers(ConcatTable)
+def _concat_table(module: ConcatTable, site: Site) -> Recipe:
+    return _table_of(Branches, _branches(module, site), same_input=True)
+
+
+@lowers(branching.Concat, branching.DepthConcat)
+def _concat(module: branching.Concat, site: Site) -> Recipe:
+    cls = DepthConcat if isinstance(module, branching.DepthConcat) else Concat
+    return _joined(cls, _branches(module, site), dim=from_one(module.dimension))
+
+
+@lowers(branching.ParallelTable)
+def _parallel_table(module: branching.ParallelTable, site: Site) -> Recipe:
+    flow = site.flow._replace(ranks=None, writable=False)
+    return _table_of(ParallelTable, [site.lower(child, flow) for child in module.modules], same_input=False)
+
+
+@lowers(branching.Parallel)
+def _parallel(module: branching.Parallel, site: Site) -> Recipe:
+    recipes = [site.lower(child, Flow(site.flow.shared)) for child in module.modules]
+    dims = {"input_dim": from_one(module.inputDimension), "output_dim": from_one(module.outputDimension)}
+    return _joined(ParallelSlices, recipes, **dims)
+
+
+@lowers(Decorator)
+def _decorator(module: Decorator, site: Site) -> Recipe:
+    return site.lower(module._inner(), site.flow)

@@ -1,0 +1,248 @@
+"""Lowers legacy modules to recipes.
+
+A class with a `formula` needs nothing more. `@stock(function)` offers a torch.nn layer in place of a formula's
+function, and `@lowers(Class)` serves containers and other classes without a formula.
+"""
+
+from __future__ import annotations
+
+import inspect
+from collections import defaultdict, deque
+from collections.abc import Callable
+from functools import cache, cached_property, partial
+from typing import Any, TypeVar
+
+import torch
+from torch import Tensor
+
+from ..nn.module import Module
+from ..nn.unknown import UnknownModule
+from ..t7.sharing import storage_key
+from ..t7.values import LuaObject, typename
+from .effects import effects_of, saves_memory_in_place
+from .errors import Refusal, Unconvertible, refuse
+from .modules import Apply, ApplyInMode, copy_of
+from .recipe import Flow, Held, Recipe, map_leaves
+from .ties import overlapping, retie
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+_FORWARD = ("forward", "updateOutput")
+_BACKWARD = ("backward", "updateGradInput", "accGradParameters", "_backward")
+_PLAIN = (bool, int, float, str, type(None), torch.dtype)
+
+_lowerings: dict[type, Callable[[Any, Site], Recipe]] = {}
+_stock: dict[Callable[..., Any], Callable[..., Recipe | None]] = {}
+
+
+def _registrar(registry: dict[Any, Any], keys: tuple[Any, ...]) -> Callable[[_Function], _Function]:
+    def decorate(function: _Function) -> _Function:
+        for key in keys:
+            if registry.setdefault(key, function) is not function:
+                raise ValueError(f"{key.__name__} has two lowerings")
+        return function
+
+    return decorate
+
+
+def lowers(*classes: type[Module]) -> Callable[[_Function], _Function]:
+    """Register `lowering(module, site) -> Recipe`, for these classes and subclasses that compute the same."""
+    return _registrar(_lowerings, classes)
+
+
+def stock(*functions: Callable[..., Any]) -> Callable[[_Function], _Function]:
+    """Register `lowering(flow, **keywords)` for formulas of these functions. It gives None where no layer fits."""
+    return _registrar(_stock, functions)
+
+
+class Conversion:
+    """What the lowerings of one model share."""
+
+    def __init__(self, model: Module) -> None:
+        self.modules = model.listModules()
+        self.refusals: list[Refusal] = []
+        # The class of the layer at each path, and the paths of the layers with each name.
+        self.typenames: dict[str, str] = {}
+        self.named: defaultdict[str, list[str]] = defaultdict(list)
+        # The latest recipe of each module, by id, for layers that refer to an earlier one.
+        self.recipes: dict[int, Recipe] = {}
+
+    @cached_property
+    def tied(self) -> set[int]:
+        """The ids of the parameters that several layers use. A lowering must not reorder those."""
+        weights = [weight for module in self.modules for _, _, weight in module._own_parameters()]
+        return {id(weight) for group in overlapping(weights) for weight in group}
+
+
+class Site:
+    """A module's place in the model."""
+
+    def __init__(self, conversion: Conversion, module: Module, path: str, flow: Flow) -> None:
+        self.conversion, self.module, self.path, self.flow = conversion, module, path, flow
+
+    @cached_property
+    def _labels(self) -> dict[int, deque[str]]:
+        labels = defaultdict(deque[str])
+        for label, child in self.module._children():
+            labels[id(child)].append(label)
+        return labels
+
+    def inside(self, child: Module, flow: Flow) -> Site:
+        labels = self._labels.get(id(child), deque("?"))
+        label = labels[0]
+        labels.rotate(-1)
+        return Site(self.conversion, child, f"{self.path}.{label}" if self.path else label, flow)
+
+    def lower(self, child: Module, flow: Flow | None = None) -> Recipe:
+        """The recipe for a module inside this one, whose input is as `flow` says."""
+        return self.inside(child, Flow() if flow is None else flow).recipe()
+
+    def recipe(self) -> Recipe:
+        try:
+            recipe = lowering_of(self.module)(self.module, self)
+        except (Unconvertible, ValueError, NotImplementedError) as error:
+            self.conversion.refusals.append(Refusal(self.path, str(typename(self.module)), str(error)))
+            return Recipe(torch.nn.Identity)
+        return self.mark(recipe)
+
+    def mark(self, recipe: Recipe) -> Recipe:
+        """Note that `recipe` gives this module's output."""
+        recipe.paths.append(self.path)
+        self.conversion.recipes[id(self.module)] = recipe
+        self.conversion.typenames[self.path] = str(typename(self.module))
+        self.name(recipe, vars(self.module).get("name"))
+        return recipe
+
+    def name(self, recipe: Recipe, name: Any) -> None:
+        if isinstance(name, str) and name:
+            recipe.name = name
+            self.conversion.named[name] += recipe.paths[-1:]
+
+
+def _is_ours(cls: type) -> bool:
+    return cls.__module__.startswith("legacy_nn.")
+
+
+def lowering_of(module: Module) -> Callable[[Any, Site], Recipe]:
+    """The lowering that reproduces all that `module` does, which is never that of a parent that it overrides."""
+    if isinstance(module, UnknownModule):
+        raise Unconvertible("legacy_nn lacks this class: define it with @legacy_nn.register")
+    if not isinstance(module, Module):
+        raise Unconvertible("it is not a module")
+    classes = type(module).__mro__
+    provider = next(cls for cls in classes if cls in _lowerings or "formula" in vars(cls))
+    if provider is Module:
+        hint = "" if _is_ours(type(module)) else ": give the class a formula() in place of updateOutput"
+        raise Unconvertible(f"it has no PyTorch form{hint}")
+    for method in (*_FORWARD, *_BACKWARD, "formula"):
+        if callable(vars(module).get(method)):
+            raise Unconvertible(f"its {method} has been replaced")
+    for method in (*_FORWARD, *_BACKWARD):
+        definer = next(cls for cls in classes if method in vars(cls))
+        if _is_ours(definer) and _is_ours(provider):
+            # Our classes keep these methods true to the formula, and put any odd backward inside it.
+            trusted = provider not in _lowerings or method in _BACKWARD or issubclass(provider, definer)
+        else:
+            trusted = definer is Module or (_is_ours(definer) and _follows_formula(definer, method))
+        if not trusted:
+            raise Unconvertible(f"its {method} comes from {definer.__name__}, and conversion would not reproduce it")
+    return _lowerings.get(provider, from_formula)
+
+
+def _follows_formula(cls: type, method: str) -> bool:
+    """Whether a method of ours leaves the result to the formula of a user's subclass."""
+    return method in _BACKWARD or "formula" in vars(cls)[method].__code__.co_names
+
+
+def from_formula(module: Module, site: Site) -> Recipe:
+    """The default lowering: a stock layer if one computes the formula, and otherwise `Apply`."""
+    formula = module.formula()
+    formula = formula if isinstance(formula, partial) else partial(formula)
+    if formula.args:
+        raise Unconvertible("its formula binds arguments by position, but the input must come first")
+    return lower_call(formula.func, site.flow, module.parameters()[0], **formula.keywords)
+
+
+def lower_call(function: Callable[..., Any], flow: Flow, parameters: Any = (), /, **keywords: Any) -> Recipe:
+    """The recipe for `function(x, **keywords)`. Tensors that are views of `parameters` are trainable."""
+    if keywords.get("inplace"):
+        keywords["inplace"] = flow.shared or (flow.writable and saves_memory_in_place(function, keywords))
+    offer = _stock.get(function)
+    recipe = offer(flow, **keywords) if offer else None
+    if recipe is None:
+        recipe = applied(function, parameters, **keywords)
+    recipe.effects = effects_of(function, keywords, flow)
+    return recipe.having(aliases=True, writes=flow.shared) if keywords.get("inplace") else recipe
+
+
+def applied(function: Callable[..., Any], parameters: Any = (), /, **keywords: Any) -> Recipe:
+    """`function(x, **keywords)` as an Apply."""
+    _require_free(function)
+    trainable = {storage_key(parameter) for parameter in parameters}
+
+    def argument(name: str, value: Any) -> Any:
+        if isinstance(value, Tensor):
+            if hasattr(torch.nn.Module, name) or name in ("function", "settings", "tensor_names"):
+                raise Unconvertible(f"its formula calls a tensor {name}, which torch.nn.Module reserves")
+            return Held(value, storage_key(value) in trainable and value.is_floating_point())
+        return map_leaves(partial(setting, name), tuple(value) if isinstance(value, torch.Size) else value)
+
+    def setting(name: str, value: Any) -> Any:
+        if not isinstance(value, _PLAIN):
+            raise Unconvertible(f"its formula's {name} holds a {type(value).__name__}, where only plain values can be")
+        return value
+
+    defaults = defaults_of(function)
+    arguments = {
+        name: argument(name, value)
+        for name, value in keywords.items()
+        if name != "training" and not (isinstance(value, _PLAIN) and defaults.get(name, ...) == value)
+    }
+    if "training" in keywords:
+        return Recipe(ApplyInMode, function, **arguments).in_mode(keywords["training"])
+    return Recipe(Apply, function, **arguments)
+
+
+@cache
+def defaults_of(function: Callable[..., Any]) -> dict[str, Any]:
+    parameters = inspect.signature(function).parameters if not inspect.isbuiltin(function) else {}
+    return {name: parameter.default for name, parameter in parameters.items() if isinstance(parameter.default, _PLAIN)}
+
+
+def _require_free(function: Callable[..., Any]) -> None:
+    """A function that holds on to the legacy layer would share its memory and hide its parameters."""
+    captured = [cell.cell_contents for cell in getattr(function, "__closure__", None) or ()]
+    if not inspect.isroutine(function) or any(
+        isinstance(value, LuaObject | Tensor) for value in (*captured, getattr(function, "__self__", None))
+    ):
+        raise Unconvertible("its formula must be a free function, with the layer's fields bound as keywords")
+
+
+def protected(recipe: Recipe) -> Recipe:
+    """`recipe`, run on a copy of its input."""
+    guarded = Recipe(torch.nn.Sequential, applied(copy_of), recipe)
+    guarded.name = recipe.name
+    guarded.effects = recipe.effects._replace(aliases=False, writes=False)
+    return guarded
+
+
+def lower(model: Module) -> tuple[Recipe, Conversion]:
+    """The recipe for a whole model, with the mode of every part settled. Raises ConversionError."""
+    if not isinstance(model, Module):
+        raise TypeError(f"only a legacy_nn.nn.Module can be converted, not a {type(model).__name__}")
+    conversion = Conversion(model)
+    with torch.no_grad():
+        root = Site(conversion, model, "", Flow(shared=False)).recipe()
+    # The caller's tensor may be a leaf of autograd, which nothing may overwrite.
+    root = protected(root) if root.effects.writes else root
+    for recipe, reason in retie(root):
+        conversion.refusals.append(refusal(conversion, recipe, reason))
+    refuse(conversion.refusals)
+    if root.training is None:
+        modes = [recipe.training for recipe in root.walk() if recipe.training is not None]
+        root.training = 2 * sum(modes) >= len(modes) if model.train is None else bool(model.train)
+    return root, conversion
+
+
+def refusal(conversion: Conversion, recipe: Recipe, reason: str) -> Refusal:
+    path = recipe.paths[0] if recipe.paths else "?"
+    return Refusal(path, conversion.typenames.get(path, recipe.cls.__name__), reason)
