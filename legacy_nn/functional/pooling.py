@@ -17,17 +17,17 @@ def max_pool(
 ) -> Tensor:
     """The largest value in each window."""
     pool = F.max_pool2d if len(stride) == 2 else F.max_pool3d
-    y = pool(x, kernel_size, stride, padding, dilation, ceil_mode)
-    return with_empty_maxima(y, x, kernel_size, stride, dilation) if ceil_mode and not any(padding) else y
+    return pool(x, kernel_size, stride, padding, dilation, ceil_mode)
 
 
-def with_empty_maxima(
-    y: Tensor, x: Tensor, kernel_size: tuple[int, ...], stride: tuple[int, ...], dilation: tuple[int, ...]
+def overhanging_max_pool(
+    x: Tensor, kernel_size: tuple[int, ...], stride: tuple[int, ...], padding: tuple[int, ...], dilation: tuple[int, ...]
 ) -> Tensor:
-    """Without padding, Torch7's ceil mode keeps a last window that starts beyond `x`. It gives the lowest number."""
+    """`max_pool` in ceil mode that keeps a last window which starts beyond `x`. That gives the lowest number."""
+    y = max_pool(x, kernel_size, stride, padding, dilation, True)
     for dim in range(-len(stride), 0):
-        span = dilation[dim] * (kernel_size[dim] - 1) + 1
-        if stride[dim] > span and (y.shape[dim] - 1) * stride[dim] + span < x.shape[dim]:
+        covered = (y.shape[dim] - 1) * stride[dim] + dilation[dim] * (kernel_size[dim] - 1) + 1
+        if covered < x.shape[dim] + 2 * padding[dim]:
             y = torch.cat([y, torch.full_like(y.narrow(dim, 0, 1), torch.finfo(y.dtype).min)], dim)
     return y
 
@@ -44,18 +44,27 @@ def average_pool(
     """The mean of each window. Without `divide`, that mean times the kernel's area."""
     pool = F.avg_pool2d if len(stride) == 2 else F.avg_pool3d
     y = pool(x, kernel_size, stride, padding, ceil_mode, count_include_pad)
-    if ceil_mode and not any(padding):
-        y = with_empty_means(y, x, kernel_size, stride)
     return y if divide else y * math.prod(kernel_size)
 
 
-def with_empty_means(y: Tensor, x: Tensor, kernel_size: tuple[int, ...], stride: tuple[int, ...]) -> Tensor:
-    """Without padding, Torch7's ceil mode keeps a last window that starts beyond `x`: 0, or 0 / 0 at the very edge."""
+def overhanging_average_pool(
+    x: Tensor, kernel_size: tuple[int, ...], stride: tuple[int, ...], padding: tuple[int, ...], divide: bool
+) -> Tensor:
+    """`average_pool` in ceil mode that keeps a last window which starts beyond `x`.
+
+    That gives 0, or 0 / 0 if it starts just where the padding ends.
+    """
+    y = average_pool(x, kernel_size, stride, padding, True, True, divide)
     for dim in range(-len(stride), 0):
-        start = y.shape[dim] * stride[dim]
-        if stride[dim] > kernel_size[dim] and start - stride[dim] + kernel_size[dim] < x.shape[dim]:
-            y = torch.cat([y, y.narrow(dim, 0, 1).detach() * (math.nan if start == x.shape[dim] else 0)], dim)
+        start, padded = y.shape[dim] * stride[dim], x.shape[dim] + 2 * padding[dim]
+        if start - stride[dim] + kernel_size[dim] < padded:
+            y = torch.cat([y, y.narrow(dim, 0, 1).detach() * (math.nan if start == padded else 0)], dim)
     return y
+
+
+def subsample(x: Tensor, weight: Tensor, bias: Tensor | None, kernel_size: tuple[int, ...], stride: tuple[int, ...]) -> Tensor:
+    """The sum of each window of an image, times its plane's `weight`, plus its `bias`."""
+    return F.conv2d(x, weight.view(-1, 1, 1, 1).expand(-1, 1, *kernel_size), bias, stride, groups=weight.shape[0])
 
 
 def max_unpool(x: Tensor, indices: Tensor, size: tuple[int, ...]) -> Tensor:

@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 import torch
 from torch import Tensor
 
-from ..functional.pooling import max_pool, with_empty_maxima
+from ..functional.pooling import max_pool, overhanging_max_pool
 from .module import Formula, Pass
 from .pooling import Pooling
 from .registry import register
@@ -33,14 +33,10 @@ class MaxPooling(Pooling):
     _py_indices: Tensor | None = None
 
     def formula(self) -> Formula:
-        return partial(
-            max_pool,
-            kernel_size=self._kernel,
-            stride=self._stride,
-            padding=self._padding,
-            dilation=self._dilation,
-            ceil_mode=bool(self.ceil_mode),
-        )
+        window = {"kernel_size": self._kernel, "stride": self._stride, "padding": self._padding}
+        if self._overhangs():
+            return partial(overhanging_max_pool, **window, dilation=self._dilation)
+        return partial(max_pool, **window, dilation=self._dilation, ceil_mode=bool(self.ceil_mode))
 
     def _window(self) -> tuple[Any, ...]:
         return self._kernel, self._stride, self._padding, self._dilation, bool(self.ceil_mode)
@@ -49,10 +45,8 @@ class MaxPooling(Pooling):
         output, self._py_positions = _FORWARD[len(self._axes)](input, *self._window())
         self._py_input, self._py_indices = input, None
         vars(self).update(zip(self._size_fields, input.shape[-len(self._axes) :], strict=True))
-        if self.ceil_mode and not any(self._padding):
-            output = with_empty_maxima(output, input, self._kernel, self._stride, self._dilation)
-        self.output = output
-        return output
+        self.output = self.formula()(input) if self._overhangs() else output
+        return self.output
 
     def _backward(self, input: Tensor, gradOutput: Tensor, step: Pass) -> Tensor | None:
         if not step.wants_input:
@@ -61,6 +55,7 @@ class MaxPooling(Pooling):
         if input is not self._py_input or positions is None:
             positions = _FORWARD[dims](input, *window)[1]
         if gradOutput.shape != positions.shape:
+            # Autograd deals with overhanging windows, and names a wrong shape.
             return super()._backward(input, gradOutput, step)
         return _BACKWARD[dims](gradOutput, input, *window, positions)
 

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import partial
-from typing import ClassVar, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 import torch
 from torch import Tensor
 
-from ..functional.pooling import average_pool
-from .module import Formula, Pass
+from ..functional.pooling import average_pool, overhanging_average_pool
+from .module import Formula, Module, Pass
 from .registry import register
 from .window import Spatial, Volumetric, Windowed, given
 
@@ -18,8 +18,21 @@ Self = TypeVar("Self", bound="Pooling")
 _AVERAGE_BACKWARD = {2: torch.ops.aten.avg_pool2d_backward.default, 3: torch.ops.aten.avg_pool3d_backward.default}
 
 
-class Pooling(Windowed):
+class Reducer(Module):
+    """The base of all pooling and unpooling layers."""
+
+    _state_fields: ClassVar[tuple[str, ...]] = ("indices",)
+
+    def empty(self) -> Reducer:
+        """The old name of `clearState`."""
+        return self.clearState()
+
+
+class Pooling(Reducer, Windowed):
     """Reduces each window of each plane to one value."""
+
+    # Whether, if there is padding, ceil mode drops a last window that starts beyond the input. PyTorch always does.
+    _drops_padded_overhang: ClassVar[bool] = True
 
     ceil_mode: bool = False
 
@@ -38,9 +51,12 @@ class Pooling(Windowed):
         self.ceil_mode = False
         return self
 
-    def empty(self: Self) -> Self:
-        """The old name of `clearState`."""
-        return self.clearState()
+    def _overhangs(self) -> bool:
+        """Whether some size of input gives a window that holds none of it."""
+        if not self.ceil_mode or (self._drops_padded_overhang and any(self._padding)):
+            return False
+        axes = zip(self._kernel, self._stride, self._padding, self._dilation, strict=True)
+        return any(step + pad > gap * (taps - 1) + 1 for taps, step, pad, gap in axes)
 
     def _summary(self) -> str:
         parts = [self._listed("k", "x"), self._listed("d")]
@@ -51,20 +67,24 @@ class Pooling(Windowed):
 class AveragePooling(Pooling):
     """The mean of each window."""
 
+    def _mean(
+        self, padding: tuple[int, ...], ceil_mode: bool, count_include_pad: bool = True, divide: bool = True
+    ) -> Formula:
+        window: dict[str, Any] = {"kernel_size": self._kernel, "stride": self._stride, "padding": padding}
+        if ceil_mode and self._overhangs():
+            return partial(overhanging_average_pool, **window, divide=divide)
+        return partial(average_pool, **window, ceil_mode=ceil_mode, count_include_pad=count_include_pad, divide=divide)
+
     def _backward(self, input: Tensor, gradOutput: Tensor, step: Pass) -> Tensor | None:
         if not step.wants_input:
             return None
-        formula = self.formula()
+        formula, dims = self.formula(), len(self._axes)
         options = formula.keywords
-        if formula.func is not average_pool or options["ceil_mode"] or not options.get("divide", True):
+        # The kernel checks only the window's axes of gradOutput. Autograd deals with all that is unusual.
+        if formula.func is not average_pool or not options["divide"] or gradOutput.shape[:-dims] != input.shape[:-dims]:
             return super()._backward(input, gradOutput, step)
-        window = (options["kernel_size"], options["stride"], options["padding"])
-        backward = _AVERAGE_BACKWARD[len(self._axes)]
-        if gradOutput.dim() > input.dim():
-            gradOutput = gradOutput.squeeze(0)
-        if gradOutput.shape[: -len(self._axes)] != input.shape[: -len(self._axes)]:
-            raise ValueError("gradOutput must have the output's shape")
-        return backward(gradOutput, input, *window, False, options["count_include_pad"], None)
+        window = (options[name] for name in ("kernel_size", "stride", "padding", "ceil_mode", "count_include_pad"))
+        return _AVERAGE_BACKWARD[dims](gradOutput, input, *window, None)
 
 
 @register("nn.SpatialAveragePooling")
@@ -92,15 +112,7 @@ class SpatialAveragePooling(AveragePooling, Spatial):
         return self
 
     def formula(self) -> Formula:
-        return partial(
-            average_pool,
-            kernel_size=self._kernel,
-            stride=self._stride,
-            padding=self._padding,
-            ceil_mode=bool(self.ceil_mode),
-            count_include_pad=bool(self.count_include_pad),
-            divide=bool(self.divide),
-        )
+        return self._mean(self._padding, bool(self.ceil_mode), bool(self.count_include_pad), bool(self.divide))
 
     def _upgrade(self, version: int) -> None:
         super()._upgrade(version)
@@ -121,12 +133,4 @@ class VolumetricAveragePooling(AveragePooling, Volumetric):
         super().__init__((kT, kW, kH), (dT, dW, dH), (0, 0, 0))
 
     def formula(self) -> Formula:
-        return partial(
-            average_pool,
-            kernel_size=self._kernel,
-            stride=self._stride,
-            padding=(0, 0, 0),
-            ceil_mode=False,
-            count_include_pad=True,
-            divide=True,
-        )
+        return self._mean(padding=(0, 0, 0), ceil_mode=False)

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 from functools import partial
+from typing import ClassVar
 
 from torch import Tensor
 
 from ..functional.convolution import temporal_convolution
-from .convolution import Filter
-from .module import Formula, Pass
+from ..functional.temporal import k_max_pool, row_convolution, temporal_max_pool, temporal_subsample
+from .filter import Filter
+from .module import Formula, Module, Pass
+from .pooling import Reducer
 from .registry import register
 from .window import given
 
@@ -52,3 +55,78 @@ class TemporalConvolution(Filter):
         _, stride, padding = self._geometry()
         gradInput = self._convolve_backward(input.mT, gradOutput.mT, step, self._filters(), (stride,), (padding,), (1,))
         return None if gradInput is None else gradInput.mT.contiguous()
+
+
+@register("nn.TemporalRowConvolution")
+class TemporalRowConvolution(Filter):
+    """Correlates each feature with its own kernel in `weight` (inputFrameSize, 1, kW), and adds `bias`.
+
+    With `featFirst`, input and output are (batch, features, time).
+    """
+
+    featFirst: bool = False
+
+    def __init__(self, inputFrameSize: int, kW: int, dW: int | None = 1, featFirst: bool | None = False) -> None:
+        super().__init__()
+        self.inputFrameSize, self.kW, self.dW = int(inputFrameSize), int(kW), int(given(dW, 1))
+        self.featFirst = bool(featFirst)
+        self._create_parameters((self.inputFrameSize, 1, self.kW), (self.inputFrameSize,))
+
+    def _fan_in(self) -> int:
+        return self.kW * self.inputFrameSize
+
+    def formula(self) -> Formula:
+        if self.weight.shape[1:] != (1, self.kW):
+            raise ValueError(f"kW is {self.kW}, but weight has shape {tuple(self.weight.shape)}")
+        return partial(
+            row_convolution, weight=self.weight, bias=self.bias, stride=self.dW, features_first=bool(self.featFirst)
+        )
+
+    def _summary(self) -> str:
+        stride = f", {self.dW}" * (self.dW != 1)
+        return f"({self.inputFrameSize}, {self.kW}{stride})" + " without bias" * (self.bias is None)
+
+
+@register("nn.TemporalSubSampling")
+class TemporalSubSampling(Filter):
+    """The sum of each run of `kW` frames, times `weight` (inputFrameSize), plus `bias`."""
+
+    def __init__(self, inputFrameSize: int, kW: int, dW: int | None = 1) -> None:
+        super().__init__()
+        self.inputFrameSize, self.kW, self.dW = int(inputFrameSize), int(kW), int(given(dW, 1))
+        self._create_parameters((self.inputFrameSize,), (self.inputFrameSize,))
+
+    def _fan_in(self) -> int:
+        return self.kW
+
+    def formula(self) -> Formula:
+        return partial(temporal_subsample, weight=self.weight, bias=self.bias, kernel_size=self.kW, stride=self.dW)
+
+
+@register("nn.TemporalMaxPooling")
+class TemporalMaxPooling(Reducer):
+    """Each feature's largest value in each run of `kW` frames. The stride defaults to `kW`."""
+
+    _gradInput_is_optional: ClassVar[bool] = True
+
+    def __init__(self, kW: int, dW: int | None = None) -> None:
+        super().__init__()
+        self.kW, self.dW = int(kW), int(given(dW, kW))
+
+    def formula(self) -> Formula:
+        return partial(temporal_max_pool, kernel_size=int(self.kW), stride=int(self.dW))
+
+
+@register("nn.TemporalDynamicKMaxPooling")
+class TemporalDynamicKMaxPooling(Module):
+    """Each feature's `max(minK, ceil(factor * time))` largest values, in the order in which they come."""
+
+    _gradInput_is_optional: ClassVar[bool] = True
+    _state_fields: ClassVar[tuple[str, ...]] = ("indices",)
+
+    def __init__(self, minK: int, factor: float | None = 0) -> None:
+        super().__init__()
+        self.minK, self.factor = int(minK), given(factor, 0)
+
+    def formula(self) -> Formula:
+        return partial(k_max_pool, minimum=self.minK, factor=self.factor)

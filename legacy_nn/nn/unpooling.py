@@ -2,25 +2,25 @@
 
 from __future__ import annotations
 
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from torch import Tensor
 
 from ..functional.pooling import max_unpool
 from .max_pooling import MaxPooling, SpatialMaxPooling, VolumetricMaxPooling
-from .module import Module, Pass
+from .module import Pass
+from .pooling import Reducer
 from .registry import register
 from .window import check_gradient
 
 
-class MaxUnpooling(Module):
+class MaxUnpooling(Reducer):
     """Puts each value where `pooling` last found a maximum, and zeros elsewhere.
 
     It has no formula, because its result depends on another layer's last run.
     """
 
     _pooling_class: ClassVar[type[MaxPooling]]
-    _state_fields: ClassVar[tuple[str, ...]] = ("indices",)
 
     pooling: MaxPooling
 
@@ -47,10 +47,6 @@ class MaxUnpooling(Module):
         positions, size = self._maxima()
         check_gradient(gradOutput, (*positions.shape[: -len(size)], *size))
         return gradOutput.flatten(-len(size)).gather(-1, positions.flatten(-len(size))).view_as(input)
-
-    def empty(self) -> Any:
-        """The old name of `clearState`."""
-        return self.clearState()
 
     def _summary(self) -> str:
         return f" associated to {self.pooling!r}"
