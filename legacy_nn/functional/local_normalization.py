@@ -3,6 +3,8 @@
 import torch.nn.functional as F
 from torch import Tensor
 
+from .activation import square_root
+
 
 def cross_map_lrn(x: Tensor, size: int, alpha: float, beta: float, k: float) -> Tensor:
     """`x / (k + alpha * mean(x^2))^beta`, with the mean over `size` neighbouring planes of (batch, planes, h, w)."""
@@ -31,10 +33,7 @@ def subtractive_normalization(x: Tensor, filters: tuple[Tensor, ...]) -> Tensor:
 
 def divisive_normalization(x: Tensor, filters: tuple[Tensor, ...], threshold: float, value: float) -> Tensor:
     """`x` (batch, planes, h, w) over the deviation of each neighbourhood, or over `value` up to `threshold`."""
-    energy = local_sum(x * x, filters)
-    # A root's slope at 0 is infinite, and Torch7 gives no gradient there.
-    root = energy.masked_fill(energy == 0, 1).sqrt().masked_fill(energy == 0, 0)
-    deviation = root / local_sum(x.new_ones(x.shape[-3:]), filters)
+    deviation = square_root(local_sum(x * x, filters)) / local_sum(x.new_ones(x.shape[-3:]), filters)
     return x / deviation.masked_fill(deviation <= threshold, value)
 
 

@@ -21,7 +21,11 @@ def max_pool(
 
 
 def overhanging_max_pool(
-    x: Tensor, kernel_size: tuple[int, ...], stride: tuple[int, ...], padding: tuple[int, ...], dilation: tuple[int, ...]
+    x: Tensor,
+    kernel_size: tuple[int, ...],
+    stride: tuple[int, ...],
+    padding: tuple[int, ...],
+    dilation: tuple[int, ...],
 ) -> Tensor:
     """`max_pool` in ceil mode that keeps a last window which starts beyond `x`. That gives the lowest number."""
     y = max_pool(x, kernel_size, stride, padding, dilation, True)
@@ -62,7 +66,9 @@ def overhanging_average_pool(
     return y
 
 
-def subsample(x: Tensor, weight: Tensor, bias: Tensor | None, kernel_size: tuple[int, ...], stride: tuple[int, ...]) -> Tensor:
+def subsample(
+    x: Tensor, weight: Tensor, bias: Tensor | None, kernel_size: tuple[int, ...], stride: tuple[int, ...]
+) -> Tensor:
     """The sum of each window of an image, times its plane's `weight`, plus its `bias`."""
     return F.conv2d(x, weight.view(-1, 1, 1, 1).expand(-1, 1, *kernel_size), bias, stride, groups=weight.shape[0])
 

@@ -83,7 +83,9 @@ class FractionalMaxPooling(Reducer):
 
     def updateOutput(self, input: Tensor) -> Tensor:
         if not (self.newRandomPool and self._has_samples_for(input)):
-            self.randomSamples = torch.rand(sample_shape(input, len(self._axes)), dtype=input.dtype, device=input.device)
+            self.randomSamples = torch.rand(
+                sample_shape(input, len(self._axes)), dtype=input.dtype, device=input.device
+            )
         self.output = self._recompute(input)
         return self.output
 

@@ -9,9 +9,10 @@ import torch
 from torch import Tensor
 
 from ..functional.batch_norm import as_batch, batch_norm
+from .arguments import default
 from .module import Formula, Module, Pass
 from .registry import register
-from .window import check_gradient, given
+from .window import check_gradient
 
 # What torch.batch_norm and its gradient run. They choose the fastest kernel, and hand over the batch's statistics.
 _forward = torch._batch_norm_impl_index
@@ -54,7 +55,7 @@ class BatchNormalization(Module):
         super().__init__()
         if nOutput < 1:
             raise ValueError("nOutput must be positive: for a layer without parameters, pass affine=False")
-        self.eps, self.momentum, self.affine = given(eps, 1e-5), given(momentum, 0.1), given(affine, True)
+        self.eps, self.momentum, self.affine = default(eps, 1e-5), default(momentum, 0.1), affine is not False
         self.train = True
         self.running_mean, self.running_var = torch.empty(int(nOutput)), torch.empty(int(nOutput))
         if self.affine:

@@ -10,9 +10,10 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ..functional.borders import pad_borders
+from .arguments import default
 from .module import Formula, Module, Pass
 from .registry import register
-from .window import check_gradient, given
+from .window import check_gradient
 
 _BACKWARD = {
     ("reflect", 4): torch.ops.aten.reflection_pad2d_backward.default,
@@ -28,7 +29,7 @@ class BorderPadding(Module):
     _sides: ClassVar[tuple[str, ...]] = ("pad_l", "pad_r", "pad_t", "pad_b")
 
     def _set_sides(self, left: int, *others: int | None) -> None:
-        vars(self).update(zip(self._sides, (given(amount, left) for amount in (left, *others)), strict=True))
+        vars(self).update(zip(self._sides, (default(amount, left) for amount in (left, *others)), strict=True))
 
     def _amounts(self) -> tuple[int, ...]:
         return tuple(int(getattr(self, side)) for side in self._sides)

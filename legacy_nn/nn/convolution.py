@@ -10,10 +10,11 @@ from typing import ClassVar
 from torch import Tensor
 
 from ..functional.convolution import convolution
+from .arguments import default
 from .filter import Filter
 from .module import Formula, Pass
 from .registry import register
-from .window import Spatial, Volumetric, Windowed, fields, given
+from .window import Spatial, Volumetric, Windowed, fields
 
 
 class Convolution(Filter, Windowed):
@@ -107,7 +108,7 @@ class PlanarConvolution(Convolution, Spatial):
         padH: int | None = None,
     ) -> None:
         super().__init__()
-        self._configure(nInputPlane, nOutputPlane, (kW, kH), (dW, dH), (padW, given(padH, padW)))
+        self._configure(nInputPlane, nOutputPlane, (kW, kH), (dW, dH), (padW, default(padH, padW)))
 
     def _upgrade(self, version: int) -> None:
         own = vars(self)
@@ -183,8 +184,8 @@ class VolumetricConvolution(Convolution, Volumetric):
         padH: int | None = None,
     ) -> None:
         super().__init__()
-        padW = given(padW, padT)
-        self._configure(nInputPlane, nOutputPlane, (kT, kW, kH), (dT, dW, dH), (padT, padW, given(padH, padW)))
+        padW = default(padW, padT)
+        self._configure(nInputPlane, nOutputPlane, (kT, kW, kH), (dT, dW, dH), (padT, padW, default(padH, padW)))
 
 
 @register("nn.VolumetricDilatedConvolution")

@@ -98,5 +98,3 @@ def _output_shape(
         else:
             shape.append((x[axis + 2] - 1) * step + lost + output_padding[axis])
     return shape
-
-

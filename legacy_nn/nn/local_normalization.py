@@ -6,9 +6,9 @@ from functools import partial
 from typing import ClassVar
 
 from ..functional.local_normalization import cross_map_lrn
+from .arguments import default
 from .module import Formula, Module
 from .registry import register
-from .window import given
 
 
 @register("nn.SpatialCrossMapLRN")
@@ -24,7 +24,7 @@ class SpatialCrossMapLRN(Module):
 
     def __init__(self, size: int, alpha: float | None = 1e-4, beta: float | None = 0.75, k: float | None = 1) -> None:
         super().__init__()
-        self.size, self.alpha, self.beta, self.k = int(size), given(alpha, 1e-4), given(beta, 0.75), given(k, 1)
+        self.size, self.alpha, self.beta, self.k = int(size), default(alpha, 1e-4), default(beta, 0.75), default(k, 1)
 
     def formula(self) -> Formula:
         return partial(cross_map_lrn, size=self.size, alpha=self.alpha, beta=self.beta, k=self.k)

@@ -10,9 +10,10 @@ import torch
 from torch import Tensor
 
 from ..functional.pooling import average_pool, overhanging_average_pool
+from .arguments import default
 from .module import Formula, Module, Pass
 from .registry import register
-from .window import Spatial, Volumetric, Windowed, given
+from .window import Spatial, Volumetric, Windowed
 
 Self = TypeVar("Self", bound="Pooling")
 _AVERAGE_BACKWARD = {2: torch.ops.aten.avg_pool2d_backward.default, 3: torch.ops.aten.avg_pool3d_backward.default}
@@ -100,7 +101,7 @@ class SpatialAveragePooling(AveragePooling, Spatial):
     def __init__(
         self, kW: int, kH: int, dW: int | None = 1, dH: int | None = 1, padW: int | None = 0, padH: int | None = 0
     ) -> None:
-        super().__init__((kW, kH), (given(dW, 1), given(dH, 1)), (padW, padH))
+        super().__init__((kW, kH), (default(dW, 1), default(dH, 1)), (padW, padH))
         self.count_include_pad = self.divide = True
 
     def setCountIncludePad(self) -> SpatialAveragePooling:

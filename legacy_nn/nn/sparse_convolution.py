@@ -11,11 +11,12 @@ from torch import Tensor
 
 from ..functional.convolution import depthwise_convolution, linked_convolution, local_convolution
 from ..functional.pooling import subsample
+from .arguments import default
 from .convolution import Convolution, PlanarConvolution
 from .filter import Filter
 from .module import Formula, Module
 from .registry import register
-from .window import Spatial, given
+from .window import Spatial
 
 
 @register("nn.SpatialDepthWiseConvolution")
@@ -60,11 +61,11 @@ class SpatialConvolutionLocal(Convolution, Spatial):
         padH: int | None = None,
     ) -> None:
         super().__init__()
-        padW = given(padW, 0)
-        padH = given(padH, padW)
+        padW = default(padW, 0)
+        padH = default(padH, padW)
         self.iW, self.iH = int(iW), int(iH)
-        self.oW = int((iW + 2 * padW - kW) // given(dW, 1)) + 1
-        self.oH = int((iH + 2 * padH - kH) // given(dH, 1)) + 1
+        self.oW = int((iW + 2 * padW - kW) // default(dW, 1)) + 1
+        self.oH = int((iH + 2 * padH - kH) // default(dH, 1)) + 1
         if min(self.oW, self.oH) < 1:
             raise ValueError(f"a {kW}x{kH} kernel does not fit a {iW}x{iH} image")
         self._configure(nInputPlane, nOutputPlane, (kW, kH), (dW, dH), (padW, padH))

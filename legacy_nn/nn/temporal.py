@@ -9,11 +9,11 @@ from torch import Tensor
 
 from ..functional.convolution import temporal_convolution
 from ..functional.temporal import k_max_pool, row_convolution, temporal_max_pool, temporal_subsample
+from .arguments import default
 from .filter import Filter
 from .module import Formula, Module, Pass
 from .pooling import Reducer
 from .registry import register
-from .window import given
 
 
 @register("nn.TemporalConvolution")
@@ -28,11 +28,11 @@ class TemporalConvolution(Filter):
     def __init__(self, inputFrameSize: int, outputFrameSize: int, kW: int, dW: int | None = 1) -> None:
         super().__init__()
         self.inputFrameSize, self.outputFrameSize = int(inputFrameSize), int(outputFrameSize)
-        self.kW, self.dW = int(kW), int(given(dW, 1))
+        self.kW, self.dW = int(kW), int(default(dW, 1))
         self._create_parameters((self.outputFrameSize, self.kW * self.inputFrameSize), (self.outputFrameSize,))
 
     def _fan_in(self) -> int:
-        return self.weight[0].numel()
+        return self.kW * self.inputFrameSize
 
     def _geometry(self) -> tuple[int, int, int]:
         """The kernel size, stride and padding."""
@@ -68,7 +68,7 @@ class TemporalRowConvolution(Filter):
 
     def __init__(self, inputFrameSize: int, kW: int, dW: int | None = 1, featFirst: bool | None = False) -> None:
         super().__init__()
-        self.inputFrameSize, self.kW, self.dW = int(inputFrameSize), int(kW), int(given(dW, 1))
+        self.inputFrameSize, self.kW, self.dW = int(inputFrameSize), int(kW), int(default(dW, 1))
         self.featFirst = bool(featFirst)
         self._create_parameters((self.inputFrameSize, 1, self.kW), (self.inputFrameSize,))
 
@@ -93,7 +93,7 @@ class TemporalSubSampling(Filter):
 
     def __init__(self, inputFrameSize: int, kW: int, dW: int | None = 1) -> None:
         super().__init__()
-        self.inputFrameSize, self.kW, self.dW = int(inputFrameSize), int(kW), int(given(dW, 1))
+        self.inputFrameSize, self.kW, self.dW = int(inputFrameSize), int(kW), int(default(dW, 1))
         self._create_parameters((self.inputFrameSize,), (self.inputFrameSize,))
 
     def _fan_in(self) -> int:
@@ -111,7 +111,7 @@ class TemporalMaxPooling(Reducer):
 
     def __init__(self, kW: int, dW: int | None = None) -> None:
         super().__init__()
-        self.kW, self.dW = int(kW), int(given(dW, kW))
+        self.kW, self.dW = int(kW), int(default(dW, kW))
 
     def formula(self) -> Formula:
         return partial(temporal_max_pool, kernel_size=int(self.kW), stride=int(self.dW))
@@ -126,7 +126,7 @@ class TemporalDynamicKMaxPooling(Module):
 
     def __init__(self, minK: int, factor: float | None = 0) -> None:
         super().__init__()
-        self.minK, self.factor = int(minK), given(factor, 0)
+        self.minK, self.factor = int(minK), default(factor, 0)
 
     def formula(self) -> Formula:
         return partial(k_max_pool, minimum=self.minK, factor=self.factor)

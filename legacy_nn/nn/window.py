@@ -7,18 +7,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from operator import attrgetter
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar
 
 from torch import Tensor
 
+from .arguments import default
 from .module import Module
-
-_T = TypeVar("_T")
-
-
-def given(value: _T | None, default: _T) -> _T:
-    """Lua's `value or default`, where 0 is a value."""
-    return default if value is None else value
 
 
 def fields(*names: str) -> Any:
@@ -45,10 +39,10 @@ class Windowed(Module):
     def _set_axes(self, prefix: str, values: Sequence[Any], defaults: Sequence[Any] | int | None = None) -> None:
         """Set one field for each axis. Torch7's C code truncates them, and models rely on it: `(kW - 1) / 2`."""
         for position, (axis, value) in enumerate(zip(self._axes, values, strict=True)):
-            default = defaults[position] if isinstance(defaults, Sequence) else defaults
-            if value is None and default is None:
+            fallback = defaults[position] if isinstance(defaults, Sequence) else defaults
+            if value is None and fallback is None:
                 raise TypeError(f"{prefix}{axis} is missing")
-            setattr(self, prefix + axis, int(given(value, default)))
+            setattr(self, prefix + axis, int(default(value, fallback)))
 
     def _get_axes(self, prefix: str) -> list[Any]:
         return [vars(self).get(prefix + axis) for axis in self._axes]

@@ -1,0 +1,66 @@
+"""cudnn's activations. All of them can work in place."""
+
+from __future__ import annotations
+
+from functools import partial
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from ...nn import activation
+from ...nn.arguments import flag
+from ...nn.module import Formula, Module
+from ...nn.parameterless import ShapePreserving
+from ...nn.registry import register
+
+__all__ = ["ClippedReLU", "ReLU", "Sigmoid", "Tanh"]
+
+
+class _Pointwise(Module):
+    inplace: bool = False
+
+    def __init__(self, inplace: bool | None = False) -> None:
+        super().__init__()
+        self.inplace = flag(inplace)
+
+
+@register("cudnn.ReLU")
+class ReLU(_Pointwise, activation.ReLU):
+    """`max(x, 0)`."""
+
+    def _upgrade(self, version: int) -> None:
+        super()._upgrade(version)
+        # cudnn.convert carries nn's fields over, and cudnn ignores them.
+        self.threshold = self.val = 0
+
+
+@register("cudnn.Tanh")
+class Tanh(_Pointwise, activation.Tanh):
+    """`tanh(x)`."""
+
+    def formula(self) -> Formula:
+        return partial(torch.tanh_) if self.inplace else super().formula()
+
+
+@register("cudnn.Sigmoid")
+class Sigmoid(_Pointwise, activation.Sigmoid):
+    """`1 / (1 + exp(-x))`."""
+
+    def formula(self) -> Formula:
+        return partial(torch.sigmoid_) if self.inplace else super().formula()
+
+
+@register("cudnn.ClippedReLU")
+class ClippedReLU(_Pointwise, ShapePreserving):
+    """`x` clamped between 0 and `ceiling`."""
+
+    def __init__(self, ceiling: float, inplace: bool | None = False) -> None:
+        super().__init__(inplace)
+        self.ceiling = ceiling
+
+    def formula(self) -> Formula:
+        return partial(F.hardtanh, min_val=0, max_val=self.ceiling, inplace=self.inplace)
+
+    def _input_gradient(self, input: Tensor, gradOutput: Tensor) -> Tensor:
+        return torch.ops.aten.hardtanh_backward.default(gradOutput, input, 0, self.ceiling)
