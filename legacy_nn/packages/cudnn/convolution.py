@@ -138,7 +138,7 @@ class VolumetricFullConvolution(_Tuned, full_convolution.VolumetricFullConvoluti
 
 @register("cudnn.TemporalConvolution")
 class TemporalConvolution(_Tuned, temporal.TemporalConvolution):
-    """nn's, with padding. Time is the height of an image: the kernel size, stride and padding are `kH`, `dH`, `padH`."""
+    """nn's, with padding. Time is an image's height, so kernel size, stride and padding are `kH`, `dH`, `padH`."""
 
     padH: int = 0
 
