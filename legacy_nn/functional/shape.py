@@ -126,3 +126,41 @@ def insert_padding(x: Tensor, dim: int, count: int, margin: int, value: float, s
     size = list(x.shape)
     size[dim] = abs(count)
     return torch.cat([before, x.new_full(size, value), after], dim)
+
+
+def fold_batch(x: Tensor, dims: int) -> Tensor:
+    """`x` with as many of its first dimensions merged as leaves `dims`."""
+    return x.flatten(0, x.dim() - dims) if x.dim() > dims else x
+
+
+def unfold_batch(y: Tensor, x: Tensor, dims: int) -> Tensor:
+    """`y`, which was computed from `fold_batch(x, dims)`, with the first dimensions of `x` again."""
+    return y.unflatten(0, (*x.shape[: x.dim() - dims], -1)) if x.dim() > dims else y
+
+
+def convert_layout(x: Tensor, source: str, target: str, like: Tensor) -> Tensor:
+    """`x` in the type of `like`, from one layout to another, such as "bchw" to "bf". It may lack its "b"."""
+    x = x.to(like)
+    if source == "b*":
+        return x
+    if x.dim() == len(source) - 1:
+        return convert_layout(x.unsqueeze(source.index("b")), source, target, like).squeeze(target.index("b"))
+    if x.dim() < len(source):
+        raise ValueError(f"the input has too few dimensions for {source!r}")
+    if source == target:
+        return x
+    if sorted(source) == sorted(target):
+        return copied(x.permute(*[source.index(axis) for axis in target], *range(len(source), x.dim())))
+    if source == "b" and target in ("bf", "bt"):
+        return x.reshape(x.shape[0], 1)
+    if target == "bf" and source != "bt":
+        return (x if source[0] == "b" else copied(x.transpose(0, source.index("b")))).flatten(1)
+    if target == "b" and (source in ("bt", "tb") or (source in ("bf", "fb") and x.shape[source.index("f")] == 1)):
+        return select(x, 1 - source.index("b"), 0)
+    raise ValueError(f"cannot convert {source!r} to {target!r}")
+
+
+def constant(x: Tensor, value: Tensor, sample_dims: int | None) -> Tensor:
+    """A copy of `value`, or one for each sample if `x` is a batch."""
+    batched = sample_dims is not None and x.dim() > sample_dims
+    return copied(value.expand(x.shape[0], *value.shape) if batched else value)

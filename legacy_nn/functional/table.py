@@ -109,3 +109,17 @@ def pair_with_each(pair: Sequence[Any]) -> list[list[Any]]:
     """[x, [a, b]] gives [[x, a], [x, b]]."""
     one, many = listed(pair)
     return [[one, x] for x in listed(many)]
+
+
+def mixture(pair: Sequence[Any], dim: int | None) -> Tensor:
+    """The sum of experts, weighted by gates ([batch,] experts). They are a list, or the slices along `dim`."""
+    gates, experts = pair[0], pair[1]
+    dim = gates.dim() - 1 if dim is None else dim
+    if not isinstance(experts, Tensor):
+        experts = torch.stack(experts, dim)
+    if not 1 <= gates.dim() <= min(2, dim + 1) or gates.shape[-1] != experts.shape[dim]:
+        raise ValueError("there must be one gate for each expert")
+    size = [1] * experts.dim()
+    size[0] = gates.shape[0] if gates.dim() == 2 else 1
+    size[dim] = gates.shape[-1]
+    return torch.atleast_1d((gates.reshape(size).expand_as(experts) * experts).sum(dim))

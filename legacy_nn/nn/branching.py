@@ -2,21 +2,24 @@
 
 from __future__ import annotations
 
+import textwrap
 from collections.abc import Sequence
 from functools import partial
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor
 
 from ..functional.shape import shaped
-from ..functional.table import join, join_centred
+from ..functional.table import join, join_centred, listed
 from .activity import Activity, describe, total
 from .arguments import from_one
 from .container import Container
-from .module import Formula, Pass
+from .module import Formula, Module, Pass
 from .registry import register
 from .table import OfTable, entries, unjoined
+
+_SHARED_BY_CLONES = ("weight", "bias", "gradWeight", "gradBias")
 
 
 @register("nn.ParallelTable")
@@ -124,3 +127,71 @@ class Parallel(Container):
         if not step.wants_input:
             return None
         return torch.stack([shaped(part, slices[0].shape) for part in parts], from_one(self.inputDimension))
+
+
+@register("nn.MapTable")
+class MapTable(OfTable, Container):
+    """Gives each entry of a list to its own clone of `module`. Unless `shared` is false, they share parameters.
+
+    As in Torch7, `parameters()` lists those of every clone, and `updateParameters` steps shared ones once.
+    """
+
+    shared: bool = True
+
+    def __init__(self, module: Module | None = None, shared: bool | None = True) -> None:
+        super().__init__()
+        self.shared = shared is not False
+        self.sharedparams = list(_SHARED_BY_CLONES)
+        self.output = []
+        if module is not None:
+            self.add(module)
+
+    @property
+    def module(self) -> Module | None:
+        return self.modules[0] if self.modules else None
+
+    def add(self, module: Module) -> MapTable:
+        if self.modules:
+            raise ValueError("a MapTable holds a single module")
+        return super().add(module)
+
+    def _extend(self, count: int) -> None:
+        if count and not self.modules:
+            raise ValueError("there is no module to map")
+        while len(self.modules) < count:
+            self.modules.append(self.modules[0].clone(*self.sharedparams if self.shared else ()))
+
+    def resize(self, n: int) -> None:
+        """Keep `n` clones, counting the module itself, which always stays."""
+        self._extend(n)
+        del self.modules[max(n, 1) :]
+
+    def updateOutput(self, input: Activity) -> list[Activity]:
+        self._extend(len(listed(input)))
+        self.output = [self._call(module, "updateOutput", x) for module, x in zip(self.modules, input, strict=False)]
+        return self.output
+
+    def _backward(self, input: Activity, gradOutput: Activity, step: Pass) -> list[Activity]:
+        self._extend(len(input))
+        gradients = entries(gradOutput, len(input))
+        return [self._call_backward(m, x, g, step) for m, x, g in zip(self.modules, input, gradients, strict=False)]
+
+    def updateParameters(self, learningRate: float) -> None:
+        for module in self.modules[:1] if self.shared else self.modules:
+            module.updateParameters(learningRate)
+
+    def clearState(self) -> MapTable:
+        del self.modules[1:]
+        return super().clearState()
+
+    def _upgrade(self, version: int) -> None:
+        super()._upgrade(version)
+        # The first release held the names in `shared`.
+        vars(self).setdefault("sharedparams", self.shared if isinstance(self.shared, list) else list(_SHARED_BY_CLONES))
+        self.shared = self.shared is not False
+
+    def _saved_fields(self) -> dict[str, Any]:
+        return super()._saved_fields() | {"module": self.module}
+
+    def __repr__(self) -> str:
+        return self._heading() + (" {\n" + textwrap.indent(repr(self.module), "  ") + "\n}" if self.modules else " { }")

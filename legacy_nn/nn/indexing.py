@@ -2,23 +2,28 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import partial
 from typing import Any, ClassVar, TypeVar
 
 import torch
 from torch import Tensor
 
-from ..functional.indexing import lookup, zero_based
-from .arguments import default
+from ..functional.indexing import index_select, lookup, masked_select, one_hot, zero_based
+from .arguments import default, from_one
 from .module import Formula, Module, Pass
+from .parameterless import Parameterless
 from .registry import register
+from .table import OfPair
 
 Self = TypeVar("Self", bound="LookupTable")
 
 
-def _out_of_range(indices: Tensor, count: int) -> ValueError:
-    low, high = indices.min().item(), indices.max().item()
-    return ValueError(f"indices must lie in 1..{count}, as in Lua, but these reach from {low} to {high}")
+def check_range(indices: Tensor, count: int, first: int = 1) -> None:
+    """Explains PyTorch's complaint about an index. It waits for the device, so call it only after a failure."""
+    low, high = (bound.item() for bound in indices.long().aminmax()) if indices.numel() else (first, first)
+    if low < first or high >= first + count:
+        raise ValueError(f"indices must lie in {first}..{first + count - 1}, but these reach from {low} to {high}")
 
 
 @register("nn.LookupTable")
@@ -99,7 +104,8 @@ class LookupTable(Module):
         try:
             return super().updateOutput(input.to(self.weight.device))
         except IndexError:
-            raise _out_of_range(input, len(self.weight)) from None
+            check_range(input, len(self.weight))
+            raise
 
     def renorm(self, input: Tensor) -> None:
         """Shrink the rows at these indices to `maxNorm`, as forward does."""
@@ -129,3 +135,66 @@ class LookupTable(Module):
     def _saved_fields(self) -> dict[str, Any]:
         # Torch7 makes these afresh, in the types that suit the device.
         return super()._saved_fields() | dict.fromkeys(("_count", "_input", "_sorted", "_indices", "copiedInput"))
+
+
+@register("nn.OneHot")
+class OneHot(Parameterless):
+    """Indices (...) or a number, to (..., outputSize) with a 1 at each index."""
+
+    _state_fields: ClassVar[tuple[str, ...]] = ("_input", "_single")
+
+    def __init__(self, outputSize: int) -> None:
+        super().__init__()
+        self.outputSize = outputSize
+
+    def formula(self) -> Formula:
+        return partial(one_hot, count=self.outputSize, like=self.output.new_empty(0))
+
+    def updateOutput(self, input: Tensor | int) -> Tensor:
+        try:
+            return super().updateOutput(input)
+        except RuntimeError:
+            check_range(torch.as_tensor(input), self.outputSize)
+            raise
+
+    def _input_gradient(self, input: Tensor | int, gradOutput: Tensor) -> Tensor | int:
+        return gradOutput.new_zeros(input.shape) if isinstance(input, Tensor) else 0
+
+
+@register("nn.Index")
+class Index(OfPair):
+    """The slices of a tensor along `dimension`, at a vector of indices. The input is [tensor, indices]."""
+
+    def __init__(self, dimension: int) -> None:
+        super().__init__()
+        self.dimension = dimension
+
+    def formula(self) -> Formula:
+        return partial(index_select, dim=from_one(self.dimension))
+
+    def updateOutput(self, input: Sequence[Tensor]) -> Tensor:
+        try:
+            return super().updateOutput(input)
+        except (IndexError, RuntimeError):
+            check_range(input[1], input[0].shape[from_one(self.dimension)])
+            raise
+
+
+@register("nn.MaskedSelect")
+class MaskedSelect(Module):
+    """The vector of a tensor's elements where a mask is set. The input is [tensor, mask]."""
+
+    _torch7_buffers: ClassVar[tuple[str, ...]] = ("_gradBuffer",)
+
+    def formula(self) -> Formula:
+        return partial(masked_select)
+
+    def _saved_fields(self) -> dict[str, Any]:
+        types = {
+            "_maskIndices": torch.int64,
+            "_maskIndexBuffer": torch.int64,
+            "_maskIndexBufferCPU": torch.float32,
+            "_gradMask": torch.uint8,
+        }
+        buffers = {name: torch.empty(0, dtype=dtype) for name, dtype in types.items()}
+        return super()._saved_fields() | buffers | {"gradInput": self._empty()}

@@ -9,9 +9,28 @@ import torch
 from torch import Tensor
 
 from ..functional.linear import linear
+from .activity import Activity
 from .initialisation import reset_uniform
 from .module import Formula, Module, Pass
 from .registry import register
+
+
+def require_bias_for(weight: Tensor, bias: Tensor | None) -> None:
+    """PyTorch would spread a bias of one element over all the outputs."""
+    if bias is not None and bias.shape != weight.shape[:1]:
+        raise ValueError(f"the weight has {len(weight)} outputs, but the bias is of size {tuple(bias.shape)}")
+
+
+def step_alone(module: Module, input: Activity, gradOutput: Activity, lr: float) -> None:
+    """accUpdateGradParameters, for a layer whose parameters are not all its own fields."""
+    gradients = module.parameters()[1]
+    accumulated = [gradient.clone() for gradient in gradients]
+    module.zeroGradParameters()
+    try:
+        module.accGradParameters(input, gradOutput, 1)
+        module.updateParameters(lr)
+    finally:
+        torch._foreach_copy_(gradients, accumulated)
 
 
 @register("nn.Linear")
@@ -44,6 +63,7 @@ class Linear(Module):
         return self
 
     def formula(self) -> Formula:
+        require_bias_for(self.weight, self.bias)
         return partial(linear, weight=self.weight, bias=self.bias)
 
     def _backward(self, input: Tensor, gradOutput: Tensor, step: Pass) -> Tensor | None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any, ClassVar
 
@@ -143,13 +144,22 @@ class Mul(_Scaling):
         self._make_weight([1])
 
 
+class _WithConstant(ShapePreserving):
+    inplace: bool = False
+
+    def _restore(self, undo: Callable[[], Tensor]) -> None:
+        """Give the previous layer its output back, and keep ours for the next layer's accGradParameters."""
+        self.output = self.output.clone()
+        # Only this mode may change a tensor that was made in it.
+        with torch.inference_mode():
+            undo()
+
+
 @register("nn.MulConstant")
-class MulConstant(ShapePreserving):
+class MulConstant(_WithConstant):
     """Multiplies by a number. In place, backward restores the input."""
 
     _gradInput_is_optional: ClassVar[bool] = True
-
-    inplace: bool = False
 
     def __init__(self, constant_scalar: float, ip: bool | None = False) -> None:
         super().__init__()
@@ -164,17 +174,13 @@ class MulConstant(ShapePreserving):
     def _input_gradient(self, input: Tensor, gradOutput: Tensor) -> Tensor:
         gradInput = gradOutput * self.constant_scalar
         if self.inplace:
-            # Only this mode may change a tensor that was made in it.
-            with torch.inference_mode():
-                input.div_(self.constant_scalar)
+            self._restore(partial(input.div_, self.constant_scalar))
         return gradInput
 
 
 @register("nn.AddConstant")
-class AddConstant(ShapePreserving):
+class AddConstant(_WithConstant):
     """Adds a number, or a vector to each row. In place, backward restores the input."""
-
-    inplace: bool = False
 
     def __init__(self, constant_scalar: float | Tensor, ip: bool | None = False) -> None:
         super().__init__()
@@ -189,6 +195,5 @@ class AddConstant(ShapePreserving):
             return gradOutput
         # gradOutput may be the output itself, which is about to change.
         gradInput = gradOutput.clone()
-        with torch.inference_mode():
-            add_constant(input, -self.constant_scalar, inplace=True)
+        self._restore(partial(add_constant, input, -self.constant_scalar, inplace=True))
         return gradInput

@@ -33,6 +33,13 @@ class OfTable(Module):
         return fields
 
 
+class OfPair(OfTable):
+    """A layer of two tensors. Torch7's methods expect its gradInput to hold two from the start."""
+
+    def _saved_fields(self) -> dict[str, Any]:
+        return super()._saved_fields() | {"gradInput": [self._empty(), self._empty()]}
+
+
 class _Rearranging(OfTable, Parameterless):
     """A layer from tables to tables."""
 

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from ..functional import table
 from ..functional.shape import shaped
+from ..t7.values import Storage
 from .module import Formula
 from .parameterless import Parameterless
 from .registry import register
@@ -94,3 +95,28 @@ class CAddTensorTable(OfTable):
 
     def formula(self) -> Formula:
         return partial(table.add_to_each)
+
+
+@register("nn.MixtureTable")
+class MixtureTable(OfTable):
+    """The sum of experts, weighted by gates. The input is [gates, experts], with gates ([batch,] experts).
+
+    The experts are a list, or the slices of a tensor along `dim`, by default the first after the batch.
+    """
+
+    _state_fields: ClassVar[tuple[str, ...]] = (
+        *("_gaterView", "_expert", "_expert2"),
+        *("_expertView", "_expertView2", "_sum"),
+    )
+
+    dim: int | None = None
+
+    def __init__(self, dim: int | None = None) -> None:
+        super().__init__()
+        self.dim = dim
+        self.size, self.size2 = Storage(), Storage()
+        self.batchSize = 0
+        self.backwardSetup = False
+
+    def formula(self) -> Formula:
+        return partial(table.mixture, dim=None if self.dim is None else self.dim - 1)
