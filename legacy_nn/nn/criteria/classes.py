@@ -13,6 +13,7 @@ from ...functional import class_losses
 from ..criterion import Criterion
 from ..module import Formula
 from ..registry import register
+from ..softmax import LogSoftMax
 from .pointwise import AveragedCriterion, WeightedCriterion
 
 
@@ -76,6 +77,7 @@ class CrossEntropyCriterion(Criterion):
 
     def __init__(self, weights: Tensor | None = None, sizeAverage: bool | None = True) -> None:
         super().__init__()
+        self.lsm = LogSoftMax()
         self.nll = ClassNLLCriterion(weights, sizeAverage)
         self.sizeAverage = self.oldSizeAverage = self.nll.sizeAverage
 

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from ...functional import losses
+from ..activation import Sigmoid
 from ..criterion import Criterion
 from ..module import Formula
 from ..registry import register
@@ -136,7 +137,7 @@ class MultiLabelSoftMarginCriterion(WeightedCriterion):
             self.weights, self.sizeAverage = inner.weights, inner.sizeAverage
 
     def _saved_fields(self) -> dict[str, Any]:
-        return super()._saved_fields()
+        return {"sigmoid": Sigmoid().to(self._empty().dtype)} | super()._saved_fields()
 
 
 @register("nn.DistKLDivCriterion")

@@ -1,0 +1,64 @@
+"""Small element-wise and table layers of the add-on packages."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from .surrogate import AddedGradient
+
+
+def negate(x: Tensor) -> Tensor:
+    return -x
+
+
+def saturate(x: Tensor, low: float, low_value: float, high: float, high_value: float) -> Tensor:
+    """Entries below `low` become `low_value`, and then entries above `high` become `high_value`."""
+    y = x.masked_fill(x < low, low_value)
+    return y.masked_fill(y > high, high_value)
+
+
+def leaky_rectifier(x: Tensor, slope: float) -> Tensor:
+    """`leaky_relu`, but with a gradient of 1 at 0."""
+    return torch.where(x < 0, x * slope, x) if x.requires_grad else F.leaky_relu(x, slope)
+
+
+def row_softmax(x: Tensor) -> Tensor:
+    """Softmax over the last of two or three dimensions."""
+    if x.dim() not in (2, 3):
+        raise ValueError("the input must have 2 or 3 dimensions")
+    return x.softmax(-1)
+
+
+def position_of_max(x: Tensor, dim: int, sample_dims: int, as_long: bool) -> Tensor:
+    """Where the maximum along `dim` is, counted from 1. More than `sample_dims` dimensions make a batch."""
+    position = x.argmax(dim + (x.dim() > sample_dims), keepdim=x.dim() == 1) + 1
+    return position if as_long else position.to(x.dtype)
+
+
+def reverse_table(table: Sequence[Any]) -> list[Any]:
+    if isinstance(table, Tensor):
+        raise ValueError("the input must be a list")
+    return list(table)[::-1]
+
+
+def main_output(table: Sequence[Tensor], index: int, training: bool) -> Tensor | list[Tensor]:
+    """Copies of all entries in training, and otherwise of the one at `index`."""
+    if isinstance(table, Tensor) or not 0 <= index < len(table):
+        raise ValueError(f"the input must be a list with an entry {index + 1}")
+    return [entry.clone() for entry in table] if training else table[index].clone()
+
+
+def entropy_bonus(x: Tensor, scale: float, below: float | None, average: bool) -> Tensor:
+    """The identity. Backward raises the entropy of the mean row of `x` (batch, classes), if it is `below`."""
+    if x.dim() != 2:
+        raise ValueError("the input must be a batch of probabilities")
+    if not x.requires_grad:
+        return x
+    total = x.detach().sum()
+    p = x.detach().sum(0) / total
+    log_p = torch.log(p + 1e-6)
+    slope = scale * (log_p + p / (p + 1e-6)) / total / (x.shape[0] if average else 1)
+    return AddedGradient.apply(x, slope if below is None else slope * (-(p * log_p).sum() < below))

@@ -1,0 +1,52 @@
+"""The layers of xunhuang1995/AdaIN-style."""
+
+from __future__ import annotations
+
+from functools import partial
+
+from ..functional.shape import copied
+from ..functional.style import adaptive_instance_norm
+from ..functional.table import select_entry
+from ..nn.arguments import default
+from ..nn.module import Formula, Module
+from ..nn.registry import register
+from ._bases import InstanceNorm
+
+__all__ = ["AdaptiveInstanceNormalization", "InstanceNormalization"]
+
+
+@register("nn.InstanceNormalization", when=lambda fields: "prev_N" in fields and "affine" in fields)
+class InstanceNormalization(InstanceNorm):
+    """Normalises each plane of each image by its own statistics, unless it is `disabled`."""
+
+    disabled: bool | None = None
+
+    def __init__(
+        self, nOutput: int, disabled: bool | None = None, eps: float | None = 1e-5, affine: bool | None = True
+    ) -> None:
+        self.affine = affine is not False
+        super().__init__(nOutput, eps, self.affine)
+        self.disabled = disabled
+        self.prev_N = -1
+
+    def formula(self) -> Formula:
+        return partial(copied) if self.disabled else super().formula()
+
+
+@register("nn.AdaptiveInstanceNormalization", when=lambda fields: "batchSize" in fields)
+class AdaptiveInstanceNormalization(Module):
+    """Of `[content, style]`, the content with the mean and deviation of each of the style's planes."""
+
+    disabled: bool | None = None
+
+    def __init__(self, nOutput: int, disabled: bool | None = None, eps: float | None = 1e-5) -> None:
+        super().__init__()
+        self.nOutput = nOutput
+        self.disabled = disabled
+        self.eps = default(eps, 1e-5)
+        self.batchSize = -1
+
+    def formula(self) -> Formula:
+        if self.disabled:
+            return partial(select_entry, key=0)
+        return partial(adaptive_instance_norm, planes=self.nOutput, eps=self.eps)

@@ -1,0 +1,37 @@
+"""clementfarabet's nnx. Most of its image layers take one image, (planes, height, width)."""
+
+from .criteria import DistNLLCriterion, TreeNLLCriterion
+from .layers import Minus, MultiSoftMax, SaturatedLU, SpatialClassifier, SpatialLinear
+from .normalization import SpatialNormalization
+from .resampling import (
+    PixelSort,
+    SpatialDownSampling,
+    SpatialMaxSampling,
+    SpatialPadding,
+    SpatialReSampling,
+    SpatialReSamplingEx,
+    SpatialUpSampling,
+)
+from .side_channel import PullTable, PushTable
+from .tree import SoftMaxTree
+
+__all__ = [
+    "DistNLLCriterion",
+    "Minus",
+    "MultiSoftMax",
+    "PixelSort",
+    "PullTable",
+    "PushTable",
+    "SaturatedLU",
+    "SoftMaxTree",
+    "SpatialClassifier",
+    "SpatialDownSampling",
+    "SpatialLinear",
+    "SpatialMaxSampling",
+    "SpatialNormalization",
+    "SpatialPadding",
+    "SpatialReSampling",
+    "SpatialReSamplingEx",
+    "SpatialUpSampling",
+    "TreeNLLCriterion",
+]

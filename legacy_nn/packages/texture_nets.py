@@ -1,0 +1,94 @@
+"""The layers of DmitryUlyanov/texture_nets. CycleGAN uses its InstanceNormalization."""
+
+from __future__ import annotations
+
+from functools import partial
+
+import torch
+from torch import Tensor
+
+from ..functional.style import fill_first_planes, fill_last_planes, normal_planes, wrap_borders
+from ..nn.arguments import default
+from ..nn.module import Formula, Module
+from ..nn.parameterless import Parameterless, ShapePreserving
+from ..nn.registry import register
+from ._bases import InstanceNorm, VariationPenalty
+
+__all__ = ["GenNoise", "InstanceNormalization", "NoiseFill", "SpatialCircularPadding", "TVLoss"]
+
+
+@register("nn.InstanceNormalization", when=lambda fields: "prev_batch_size" in fields)
+class InstanceNormalization(InstanceNorm):
+    """Normalises each plane of each image by its own statistics. The running ones are never used."""
+
+    def __init__(
+        self, nOutput: int, eps: float | None = 1e-5, momentum: float | None = 0, affine: bool | None = True
+    ) -> None:
+        self.affine = affine is not False
+        super().__init__(nOutput, eps, self.affine)
+        self.momentum = default(momentum, 0)
+        self.running_mean, self.running_var = torch.zeros(nOutput), torch.ones(nOutput)
+        self.prev_batch_size = -1
+
+
+@register("nn.TVLoss", when=lambda fields: "strength" in fields)
+class TVLoss(VariationPenalty):
+    """The identity. Backward adds `strength` times the gradient of the squared total variation."""
+
+
+@register("nn.SpatialCircularPadding", when=lambda fields: "pad_l" in fields)
+class SpatialCircularPadding(Module):
+    """Pads (batch, planes, height, width) with its opposite edges. Backward leaves the corners out."""
+
+    def __init__(
+        self, pad_l: int, pad_r: int | None = None, pad_t: int | None = None, pad_b: int | None = None
+    ) -> None:
+        super().__init__()
+        self.pad_l = pad_l
+        self.pad_r, self.pad_t, self.pad_b = (default(amount, pad_l) for amount in (pad_r, pad_t, pad_b))
+
+    def formula(self) -> Formula:
+        return partial(wrap_borders, padding=(self.pad_l, self.pad_r, self.pad_t, self.pad_b))
+
+    def _summary(self) -> str:
+        return f"(l={self.pad_l},r={self.pad_r},t={self.pad_t},b={self.pad_b})"
+
+
+@register("nn.NoiseFill", when=lambda fields: "num_noise_channels" in fields)
+class NoiseFill(ShapePreserving):
+    """Replaces the last planes with uniform noise in 0..mult, in both modes. The gradient passes unchanged."""
+
+    mult: float = 1
+
+    def __init__(self, num_noise_channels: int) -> None:
+        super().__init__()
+        self.num_noise_channels = num_noise_channels
+
+    def formula(self) -> Formula:
+        return partial(fill_last_planes, planes=self.num_noise_channels, scale=self.mult)
+
+    def _input_gradient(self, input: Tensor, gradOutput: Tensor) -> Tensor:
+        return gradOutput
+
+
+@register("nn.GenNoise", when=lambda fields: "action" not in fields)
+class GenNoise(Parameterless):
+    """`num_planes` planes of normal noise with deviation `mult`, of the input's size, in both modes.
+
+    The first release had no `num_planes`: it overwrites the input's first three planes with uniform noise.
+    """
+
+    num_planes: int | None = None
+    mult: float = 1
+
+    def __init__(self, num_planes: int) -> None:
+        super().__init__()
+        self.num_planes = num_planes
+
+    def formula(self) -> Formula:
+        if self.num_planes is None:
+            return partial(fill_first_planes, planes=3)
+        return partial(normal_planes, planes=self.num_planes, scale=self.mult)
+
+    def _input_gradient(self, input: Tensor, gradOutput: Tensor) -> Tensor:
+        return gradOutput if self.num_planes is None else torch.zeros_like(input)
