@@ -17,7 +17,8 @@ __all__ = ["Container", "Criterion", "Formula", "Module"]
 
 def __getattr__(name: str) -> Any:
     """Add-on packages put their classes into `nn`, as they did in Lua."""
-    classes = _classes_named(f"nn.{name}")
+    # A class that only answers to this name in old files does not count.
+    classes = [cls for cls in _classes_named(f"nn.{name}") if cls._typename == f"nn.{name}"]
     if len(classes) == 1:
         return classes[0]
     if classes:
