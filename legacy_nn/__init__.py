@@ -3,7 +3,7 @@
 from . import kernels, nn, ops, optim
 from ._loading import from_torchfile, load, load_all
 from ._saving import save
-from .convert import ConversionError, to_source, to_torch
+from .convert import ConversionError, to_onnx, to_source, to_torch
 from .nn.errors import LayerError
 from .nn.registry import register
 from .nn.unknown import UnknownClassError
@@ -29,6 +29,7 @@ __all__ = [
     "optim",
     "register",
     "save",
+    "to_onnx",
     "to_source",
     "to_torch",
     "typename",

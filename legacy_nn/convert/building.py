@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from ..nn.module import Module
 from .lowering import lower
+from .middle import attach_directory
 from .recipe import Held, Recipe, map_leaves, view_key
 
 
@@ -69,10 +70,10 @@ def to_torch(model: Module) -> nn.Module:
 
     It shares no memory with `model`. ConversionError lists every layer that cannot be converted.
     """
-    root, conversion = lower(model)
+    root, _ = lower(model)
     builder = Builder()
     net = builder.build(root)
     places = {module: name for name, module in net.named_modules()}
     paths = {path: places[module] for recipe, module in builder.modules.items() for path in recipe.paths}
-    vars(net)["_torch7_layers"] = paths, dict(conversion.named)
+    attach_directory(net, model, paths)
     return net

@@ -48,11 +48,16 @@ def _is_available(module: str | None) -> bool:
     return (module or "").partition(".")[0] in {"torch", *sys.stdlib_module_names} - {"__main__"}
 
 
-def _home(value: Any) -> str | None:
-    """The module of torch or the standard library from which `value` can be imported."""
-    name, defined_in = getattr(value, "__name__", ""), getattr(value, "__module__", None)
-    homes = (*_TORCH_HOMES, *([sys.modules.get(defined_in or "")] if _is_available(defined_in) else []))
-    return next((home.__name__ for home in homes if home and vars(home).get(name, ...) is value), None)
+def _home(value: Any) -> tuple[str, str] | None:
+    """The module of torch or the standard library from which `value` can be imported, and its name there."""
+    defined_in = getattr(value, "__module__", None) or ""
+    if not callable(value) or not _is_available(defined_in):
+        return None
+    for home in (*(_TORCH_HOMES if defined_in.startswith("torch") else ()), sys.modules[defined_in]):
+        names = [name for name, member in vars(home).items() if member is value]
+        if names:
+            return home.__name__, max(names, key=lambda name: name == getattr(value, "__name__", None))
+    return None
 
 
 def _global_names(source: str) -> Iterator[str]:
@@ -102,8 +107,8 @@ class Library:
     def spell(self, value: Any) -> str:
         """Code for a function or a class."""
         home = _home(value)
-        if home is not None and home.startswith("torch"):
-            return f"{self.module(home)}.{value.__name__}"
+        if home is not None and home[0].startswith("torch"):
+            return f"{self.module(home[0])}.{home[1]}"
         return self._bind(value, getattr(value, "__name__", "value"), {})
 
     def module(self, name: str) -> str:
@@ -129,8 +134,8 @@ class Library:
         if inspect.ismodule(value):
             return self.module(value.__name__)
         home = _home(value)
-        if home is not None and get_origin(value) is None:
-            return self.member(home, value.__name__)
+        if home is not None:
+            return self.member(*home)
         is_definition = inspect.isfunction(value) or (inspect.isclass(value) and get_origin(value) is None)
         key = id(value) if is_definition else (name, id(value))
         if key not in self._known:

@@ -58,9 +58,8 @@ class _Lowering:
         if step.module is None:
             effects = Effects(ranks=flow.ranks if step.select is None else None)
         else:
-            inside = self.site.inside(step.module, flow)
-            recipe = self.layers[position] = inside.recipe()
-            inside.name(recipe, step.name)
+            recipe = self.layers[position] = self.site.lower(step.module, flow)
+            recipe.name = step.name or recipe.name
             effects = recipe.effects
         is_input = any(self.values[slot].is_input for slot in touched)
         if effects.writes:

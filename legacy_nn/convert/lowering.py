@@ -60,9 +60,8 @@ class Conversion:
     def __init__(self, model: Module) -> None:
         self.modules = model.listModules()
         self.refusals: list[Refusal] = []
-        # The class of the layer at each path, and the paths of the layers with each name.
+        # The class of the layer at each path.
         self.typenames: dict[str, str] = {}
-        self.named: defaultdict[str, list[str]] = defaultdict(list)
         # The latest recipe of each module, by id, for layers that refer to an earlier one.
         self.recipes: dict[int, Recipe] = {}
 
@@ -109,13 +108,9 @@ class Site:
         recipe.paths.append(self.path)
         self.conversion.recipes[id(self.module)] = recipe
         self.conversion.typenames[self.path] = str(typename(self.module))
-        self.name(recipe, vars(self.module).get("name"))
+        name = vars(self.module).get("name")
+        recipe.name = name if isinstance(name, str) and name else recipe.name
         return recipe
-
-    def name(self, recipe: Recipe, name: Any) -> None:
-        if isinstance(name, str) and name:
-            recipe.name = name
-            self.conversion.named[name] += recipe.paths[-1:]
 
 
 def _is_ours(cls: type) -> bool:

@@ -53,13 +53,13 @@ class Printer:
         library.module("torch.nn")
         model = self._call(self.root)
         model.kind = "Model" if model.wiring else model.kind
-        assignments = [*self._variables.values(), ("model", model)]
-        blocks = extract_blocks([call for _, call in assignments], library.names)
-        body = [line for name, call in assignments for line in render(call, 1, f"{name} = ")]
-        if self._dtype not in (None, torch.float32):
-            body.append(f"{INDENT}model.to({self._plain(self._dtype)})")
-        body += [INDENT + line for line in self._ties()]
-        build = ["def build() -> nn.Module:", f'{INDENT}"""The architecture, without the trained weights."""', *body]
+        blocks = extract_blocks([*(call for _, call in self._variables.values()), model], library.names)
+        changes = [f"model.to({self._plain(self._dtype)})"] if self._dtype not in (None, torch.float32) else []
+        changes += self._ties()
+        build = ["def build() -> nn.Module:", f'{INDENT}"""The architecture, without the trained weights."""']
+        build += [line for name, call in self._variables.values() for line in render(call, 1, f"{name} = ")]
+        build += render(model, 1, "model = " if changes else "return ")
+        build += [INDENT + line for line in ([*changes, "return model"] if changes else [])]
         mode = "training" if self.net.training else "evaluation"
         load = [
             f'def load(weights: str | {path} = {path}(__file__).with_name("{WEIGHTS_FILE}")) -> nn.Module:',
@@ -69,7 +69,7 @@ class Printer:
             *self._modes(),
             "return model",
         ]
-        parts = ["\n".join([*build, f"{INDENT}return model"]), f"\n{INDENT}".join(load), *map(self._block, blocks)]
+        parts = ["\n".join(build), f"\n{INDENT}".join(load), *map(self._block, blocks)]
         head = f"{_HEADER}\n\n{library.imports()}"
         return "\n\n\n".join([head, *parts, *library.definitions]) + "\n"
 
@@ -144,7 +144,10 @@ class Printer:
         inline = {name: code for name, layer in layers.items() if (code := self._inline(layer)) is not None}
         arguments = [(name, self._expression(layer, "layer")) for name, layer in layers.items() if name not in inline]
         named = frozenset(name for name, layer in layers.items() if layer.name)
-        wiring = Wiring(steps, tuple(lengths.items()), tuple(inline.items()), named)
+        overwriting = frozenset(
+            name for name, each in layers.items() if each.keywords.get("inplace") and each.effects.writes
+        )
+        wiring = Wiring(steps, tuple(lengths.items()), tuple(inline.items()), named, overwriting)
         return Call("(", arguments, kind="Block", wiring=wiring)
 
     def _inline(self, layer: Recipe) -> tuple[str, str] | None:

@@ -46,8 +46,12 @@ def staged(folder: Path) -> Iterator[Path]:
         raise NotADirectoryError(f"{nearest} is not a folder")
     with tempfile.TemporaryDirectory(prefix=".legacy-nn-", dir=nearest) as scratch:
         yield Path(scratch)
+        files = sorted(Path(scratch).iterdir())
+        for target in (folder / file.name for file in files):
+            if target.is_dir():
+                raise IsADirectoryError(f"{target} is a folder")
         folder.mkdir(parents=True, exist_ok=True)
-        for file in sorted(Path(scratch).iterdir()):
+        for file in files:
             file.replace(folder / file.name)
 
 

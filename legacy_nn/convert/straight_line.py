@@ -20,6 +20,8 @@ class Wiring(NamedTuple):
     inline: tuple[tuple[str, tuple[str, str]], ...]
     # The layers that have their names from the file.
     named: frozenset[str]
+    # The layers whose result is their input, changed in place, for later lines to read.
+    overwriting: frozenset[str]
 
 
 class _Line(NamedTuple):
@@ -51,6 +53,9 @@ def _lines(wiring: Wiring) -> tuple[list[_Line], int, dict[int, str]]:
             same[slot] = targets[entry] = targets[entry] or slot
         elif len(sources) == 1 and code == ("", ""):
             same[slot] = sources[0]
+        elif len(sources) == 1 and layer in wiring.overwriting:
+            same[slot] = sources[0]
+            lines.append(_Line([sources[0]], sources, *code))
         else:
             lines.append(_Line([slot], sources, *code))
         if layer in wiring.named:
@@ -77,6 +82,8 @@ class _Variables:
     def write(self, slot: int | None, unpacks: bool) -> str:
         if slot is None:
             return "_"
+        if slot in self._of:
+            return self._of[slot]
         if slot in self._wishes and (unpacks or self._uses[slot] > 1):
             name = self._names.claim(self._wishes[slot])
         elif self._free:

@@ -1,0 +1,70 @@
+"""Makes up an input with which to check a conversion."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+import torch
+
+from ..nn.activity import Activity, map_tensors, tensors_of
+from ..nn.errors import LayerError
+from ..nn.module import Module
+from .data import for_model
+
+_IMAGE_SIZES = (32, 28, 16, 8, 1, 64, 96, 48, 224, 227, 231, 128, 112, 256, 299)
+
+
+def parse_shape(text: str) -> tuple[int, ...]:
+    if not re.fullmatch(r"[1-9]\d*([x,] ?[1-9]\d*)*", text):
+        raise ValueError(f"--input-shape takes sizes such as 1x3x224x224, not {text!r}")
+    return tuple(map(int, re.findall(r"\d+", text)))
+
+
+def random_input(model: Module, like: Activity) -> Activity:
+    """An input with the shapes of `like`: noise or, if the model rejects that, small indices."""
+    generator = torch.Generator().manual_seed(0)
+    noise = map_tensors(lambda x: torch.rand(x.shape, generator=generator), like)
+    try:
+        return _accepted(model, noise)
+    except LayerError as error:
+        try:
+            return _accepted(model, map_tensors(lambda x: (x * 2 + 1).long(), noise))
+        except LayerError:
+            raise error from error.__cause__
+
+
+def _accepted(model: Module, input: Activity) -> Activity:
+    input = for_model(input, model)
+    model.clone().evaluate().forward(map_tensors(torch.clone, input))
+    return input
+
+
+def _likely_shapes(model: Module) -> Iterator[tuple[int, ...]]:
+    first = next((layer for layer in model.listModules() if layer._own_parameters()), model)
+    fields, weight = vars(first), vars(first).get("weight")
+    if isinstance(width := fields.get("inputFrameSize"), int):
+        yield from ((2, length, width) for length in _IMAGE_SIZES)
+    elif isinstance(planes := fields.get("nInputPlane"), int) and "kT" in fields:
+        yield from ((2, planes, depth, size, size) for size in (8, 16, 32, 112) for depth in (8, 16))
+    elif isinstance(planes, int):
+        yield from ((2, planes, size, size) for size in _IMAGE_SIZES)
+    elif isinstance(weight, torch.Tensor) and weight.dim():
+        yield from ((2, weight.shape[-1]), (2, 5, weight.shape[-1]), (2, 5), (2, len(weight), 32, 32))
+
+
+def inferred_input(model: Module) -> Activity:
+    """An input that the model accepts, or None. The gradInput that was saved has the shape of its last one."""
+    saved_gradient = model.gradInput
+    # Each trial runs on a copy, and a checkpoint's buffers can be most of its size.
+    model = model.clone().clearState()
+    is_telling = tensors_of(saved_gradient) and all(x.numel() for x in tensors_of(saved_gradient))
+    guesses = [torch.empty(shape, device="meta") for shape in _likely_shapes(model)]
+    # A saved batch may be large, so two of its samples are tried first.
+    saved = [map_tensors(lambda x: x[:2], saved_gradient), saved_gradient] if is_telling else []
+    for like in [*saved, *guesses]:
+        try:
+            return random_input(model, like)
+        except LayerError:
+            continue
+    return None

@@ -1,0 +1,204 @@
+"""Exports to ONNX, and checks the file in ONNX Runtime at several sizes before anyone sees it."""
+
+from __future__ import annotations
+
+import logging
+import os
+import re
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from ..nn.activity import Activity, describe, map_tensors, tensors_of
+from ..nn.errors import LayerError
+from ..nn.module import Module
+from ..t7.errors import printable
+from .building import to_torch
+from .checking import checked_error, expected_output
+from .errors import ConversionError
+from .source import staged
+
+_AXES = {4: ("batch", "planes", "height", "width"), 5: ("batch", "planes", "depth", "height", "width")}
+
+
+class Exported(NamedTuple):
+    # The largest relative error in ONNX Runtime, or None if the model is random.
+    error: float | None
+    # The shape of each input, with a name for each size that is free.
+    shapes: list[list[int | str]]
+
+
+class _Interface(nn.Module):
+    """Takes and gives flat lists of tensors in the example's number type, and computes in float32."""
+
+    def __init__(self, net: nn.Module, example: Activity) -> None:
+        super().__init__()
+        self.net = net
+        self.layout = map_tensors(lambda _: ..., example)
+        self.dtype = next((x.dtype for x in tensors_of(example) if x.is_floating_point()), torch.float32)
+
+    def nested(self, inputs: list[Tensor]) -> Activity:
+        return _filled(self.layout, iter(_cast(inputs, torch.float32)))
+
+    def forward(self, inputs: list[Tensor]) -> list[Tensor]:
+        return _cast(tensors_of(self.net(self.nested(inputs))), self.dtype)
+
+
+def _cast(tensors: list[Tensor], dtype: torch.dtype) -> list[Tensor]:
+    return [x.to(dtype) if x.is_floating_point() and x.dtype != dtype else x for x in tensors]
+
+
+def _filled(layout: Activity, tensors: Iterator[Tensor]) -> Activity:
+    if isinstance(layout, dict):
+        return {key: _filled(item, tensors) for key, item in layout.items()}
+    if isinstance(layout, list):
+        return [_filled(item, tensors) for item in layout]
+    return next(tensors) if layout is ... else layout
+
+
+def to_onnx(model: Module, path: str | os.PathLike[str], example_input: Activity) -> None:
+    """Write `model`, in evaluate mode, as an ONNX file with free batch and image sizes.
+
+    The file takes and gives the number type of `example_input`, and computes in float32. It is written only if ONNX
+    Runtime gives the model's numbers. This needs the `onnx` extra.
+    """
+    with staged(Path(path).parent) as staging:
+        export(model, staging / Path(path).name, example_input)
+
+
+def export(model: Module, path: Path, example: Activity) -> Exported:
+    try:
+        import onnxruntime
+        import onnxscript  # noqa: F401  (PyTorch's exporter needs it)
+    except ImportError as error:
+        raise ImportError(f'ONNX needs {error.name}: pip install "legacy-nn[onnx]"') from error
+    given = [x.detach().cpu().contiguous() for x in tensors_of(example)]
+    if not given:
+        raise TypeError(f"the example input must be a tensor or a list of tensors, not {describe(example)}")
+    if isinstance(model, Module):
+        model = model.clone().to("cpu", torch.float32).evaluate()
+    net = _Interface(to_torch(model), example).eval()
+    cases = [(given, expected_output(model, net.nested(given)))]
+    for inputs in _other_sizes(given):
+        try:
+            cases.append((inputs, expected_output(model, net.nested(inputs))))
+        except LayerError:
+            continue
+    # The exporter takes a size of 1 for a fixed one.
+    several = next((inputs for inputs, _ in cases if all(x.shape[:1] != (1,) for x in inputs)), given)
+    output_count = len(tensors_of(net([x.clone() for x in given])))
+    failure = None
+    # A size on which the model branches must be fixed, or the file would be wrong at other sizes.
+    for inputs, free_dims in [(several, None), (several, 1), (given, 0)]:
+        try:
+            with _quietly():
+                _write(net, inputs, free_dims, output_count, path)
+                options = onnxruntime.SessionOptions()
+                options.log_severity_level = 4
+                session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+                result = _check(session, cases, len(given))
+        except Exception as error:
+            failure = error
+            continue
+        if failure is not None:
+            fixed = "every size but the batch's" if free_dims else "every size"
+            warnings.warn(f"{fixed} is fixed in the ONNX file. Left free: {_cause(failure)}", stacklevel=3)
+        return result
+    raise ConversionError(f"cannot export to ONNX: {_cause(failure)}") from failure
+
+
+def _cause(error: BaseException | None) -> str:
+    while error is not None and error.__cause__ is not None:
+        error = error.__cause__
+    return printable(str(error).strip().partition("\n")[0], 400)
+
+
+def _other_sizes(inputs: list[Tensor]) -> Iterator[list[Tensor]]:
+    """The inputs with another batch, length and image size. Their values repeat, so indices stay in range."""
+    changes = [{0: 2}, {0: -1}, {1: 1}, {-2: 1, -1: 2}, {-2: 2, -1: 3}, {-2: 32, -1: 64}]
+    for change in changes:
+        resized = []
+        for x in inputs:
+            for dim, more in change.items():
+                if x.dim() > (dim if dim >= 0 else 2):
+                    size = x.shape[dim] + more if more > 0 else 1
+                    x = x.index_select(dim, torch.arange(size) % x.shape[dim])
+            resized.append(x)
+        if any(x.shape != y.shape for x, y in zip(inputs, resized, strict=True)):
+            yield resized
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """The exporter logs and warns about its own affairs."""
+    before = logging.root.manager.disable
+    logging.disable(logging.ERROR)
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            yield
+    finally:
+        logging.disable(before)
+
+
+def _numbered(stem: str, count: int) -> list[str]:
+    return [stem] if count == 1 else [f"{stem}{number}" for number in range(1, count + 1)]
+
+
+def _write(net: nn.Module, inputs: list[Tensor], free_dims: int | None, output_count: int, path: Path) -> None:
+    program: Any = torch.onnx.export(
+        net,
+        ([x.clone() for x in inputs],),
+        dynamo=True,
+        verbose=False,
+        input_names=_numbered("input", len(inputs)),
+        output_names=_numbered("output", output_count),
+        dynamic_shapes=([dict.fromkeys(range(x.dim())[:free_dims], torch.export.Dim.AUTO) for x in inputs],),
+    )
+    graph = program.model.graph
+    for node in graph:
+        # These hold stack traces, with paths of the exporting machine.
+        node.metadata_props.clear()
+    _name_sizes(graph)
+    program.save(path)
+
+
+def _name_sizes(graph: Any) -> None:
+    """Replace the exporter's symbols, such as s77, by words."""
+    words: dict[str, str] = {}
+    for value in graph.inputs:
+        for dim, size in enumerate(value.shape):
+            if not isinstance(size, int) and str(size) not in words and str(size).isidentifier():
+                axes = _AXES.get(len(value.shape))
+                word = axes[dim] if axes else f"size{dim}" if dim else "batch"
+                words[str(size)] = f"{value.name}_{word}" if word in words.values() else word
+    for value in [*graph.inputs, *(output for node in graph for output in node.outputs)]:
+        if value.shape is not None:
+            value.shape = type(value.shape)(
+                size
+                if isinstance(size, int) or size.value is None
+                else re.sub(r"\bs\d+\b", lambda s: words.get(s[0], s[0]), str(size))
+                for size in value.shape
+            )
+
+
+def _check(session: Any, cases: list[tuple[list[Tensor], Activity]], input_count: int) -> Exported:
+    declared = {each.name: each.shape for each in session.get_inputs()}
+    errors = []
+    for inputs, expected in cases:
+        feed = {name: x for name, x in zip(_numbered("input", input_count), inputs, strict=True) if name in declared}
+        sizes = [pair for name, x in feed.items() for pair in zip(declared[name], x.shape, strict=True)]
+        if inputs is not cases[0][0] and any(isinstance(fixed, int) and fixed != size for fixed, size in sizes):
+            continue
+        got = [torch.from_numpy(y) for y in session.run(None, {name: x.numpy() for name, x in feed.items()})]
+        if expected is not None:
+            # Torch7's View drops a batch dimension of 1, but the rank of an ONNX output is fixed.
+            pairs = zip(got, tensors_of(expected), strict=True)
+            want = [y[None] if mine.shape == (1, *y.shape) else y for mine, y in pairs]
+            errors.append(checked_error(got, _cast(want, torch.float16) if got[0].dtype == torch.float16 else want))
+    return Exported(max(errors, default=None), list(declared.values()))
