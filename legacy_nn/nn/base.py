@@ -53,6 +53,9 @@ class Layer(LuaObject):
     def _retyped(self, dtype: torch.dtype) -> None:
         """Called in place of a cast, for a layer that keeps its number type."""
 
+    def _before_type(self) -> None:
+        """Called on each layer when `type` converts it or a layer around it, but not when `to` does."""
+
     def _prototype(self) -> Tensor:
         """A tensor with this layer's number type and device."""
         weight = vars(self).get("weight")
@@ -102,6 +105,8 @@ class Layer(LuaObject):
         type = type.replace("cuda.Float", "Cuda").replace("cuda.", "Cuda")
         if type not in TENSOR_TYPES:
             raise ValueError(f'{type!r} is not a Torch7 tensor type, such as "torch.FloatTensor"')
+        for layer in [holder for holder in holders(self) if isinstance(holder, Layer)]:
+            layer._before_type()
         return self._move(TENSOR_TYPES[type], "cuda" if "Cuda" in type else "cpu", tensorCache)
 
     def float(self: Self, tensorCache: dict[Any, Any] | None = None) -> Self:

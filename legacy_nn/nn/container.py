@@ -21,7 +21,7 @@ class Container(Module):
     A subclass only routes: `updateOutput` through `_call`, and `_backward` through `_call_backward`.
     """
 
-    # How children are drawn: "list", "chain", "branches" or "decorator".
+    # How children are drawn: "list", "chain", "branches", "decorator", or "leaf" for not at all.
     _print_style: ClassVar[str] = "list"
     # load_lua sets this to 0, which is how PyTorch 0.4 counted.
     _py_first_index = 1

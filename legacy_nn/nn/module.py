@@ -18,6 +18,7 @@ from .activity import Activity, map_tensors
 from .base import Layer
 from .errors import located
 from .flatten import flatten_together
+from .memory import Memory
 from .printing import tree
 from .registry import classes_named, register
 
@@ -39,7 +40,7 @@ INPUT_PASS = Pass("updateGradInput", True, None)
 
 
 @register("nn.Module")
-class Module(Layer):
+class Module(Memory, Layer):
     """A layer with Lua's API.
 
     A subclass gives `formula` and gets the rest. It may instead override `updateOutput`,

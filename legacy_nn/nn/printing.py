@@ -17,7 +17,7 @@ def tree(module: Any) -> str:
     style = getattr(module, "_print_style", "list")
     if style == "decorator" and len(children) == 1:
         return f"{heading} @ {children[0][1]}"
-    if not children and style == "list":
+    if style == "leaf" or (not children and style == "list"):
         return heading
     if style == "branches":
         lines = ["input"]
