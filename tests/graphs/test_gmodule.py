@@ -62,9 +62,10 @@ def test_ten_thousand_nodes_need_no_recursion():
 def test_names_find_nodes_and_place_errors():
     graph = fork()
     assert graph.findNode("left").module is graph.modules[1]
+    assert graph.layer("left") is graph.modules[1]
     with pytest.raises(LookupError, match="left, stem"):
         graph.findNode("right")
-    with pytest.raises(LayerError, match=r"nn\.Linear at stem"):
+    with pytest.raises(LayerError, match=r"nn\.Linear at 1"):
         graph.forward(torch.randn(9))
 
 

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from ...nn.activity import Activity, add, describe, is_absent
+from ...nn.activity import Activity, add, describe, is_absent, total
 from ...nn.container import Container
 from ...nn.module import Module, Pass
 from ...nn.registry import register
@@ -125,6 +125,8 @@ class gModule(Container):
     def _backward(self, input: Activity, gradOutput: Activity, step: Pass) -> Activity:
         # As in Lua, each module gets the input that it had in the last forward, whatever `input` is.
         plan = self._plan()
+        if not step.wants_input:
+            return self._accumulate(step)
         if len(plan[-1].inputs) > 1:
             _require_list(gradOutput, len(plan[-1].inputs), "gradOutput")
         gradients: list[Activity] = [*[None] * len(plan), gradOutput]
@@ -134,6 +136,7 @@ class gModule(Container):
             if module is not None:
                 if "input" not in data:
                     raise ValueError("backward needs a forward first")
+                data["gradOutput"] = [gradient]
                 gradient = self._call_backward(module, _bare(data["input"]), gradient, step)
             elif select is not None:
                 self._place(gradients, inputs[0], select, gradient)
@@ -144,6 +147,13 @@ class gModule(Container):
                 for slot, part in zip(inputs, gradient, strict=False):
                     gradients[slot] = add(gradients[slot], part)
         return gradients[0]
+
+    def _accumulate(self, step: Pass) -> None:
+        for data, *_ in reversed(self._plan()):
+            if data.get("module") is not None:
+                if not data.get("gradOutput"):
+                    raise ValueError(f"{step.method} needs an updateGradInput first")
+                self._call_backward(data["module"], _bare(data["input"]), total(data["gradOutput"]), step)
 
     @staticmethod
     def _place(gradients: list[Activity], slot: int, index: int, gradient: Activity) -> None:

@@ -1,0 +1,90 @@
+"""The small layers that the recurrent ones are built of or used with."""
+
+from __future__ import annotations
+
+from functools import partial
+
+from torch import Tensor
+
+from ...functional.sequences import lookup_from_zero, reverse_along, scalar_add
+from ...nn.indexing import LookupTable
+from ...nn.linear import Linear
+from ...nn.module import Formula
+from ...nn.parameterless import ShapePreserving
+from ...nn.registry import register
+from ...nn.shape import Identity
+
+__all__ = ["CopyGrad", "LinearNoBias", "LookupTableMaskZero", "SAdd", "SeqReverseSequence"]
+
+
+@register("nn.LinearNoBias")
+class LinearNoBias(Linear):
+    """`y = weight @ x`."""
+
+    def __init__(self, inputSize: int, outputSize: int) -> None:
+        super().__init__(inputSize, outputSize, False)
+
+
+@register("nn.CopyGrad")
+class CopyGrad(Identity):
+    """An Identity whose gradInput is a copy."""
+
+    def _input_gradient(self, input: Tensor, gradOutput: Tensor) -> Tensor:
+        return gradOutput.clone()
+
+
+@register("nn.SAdd")
+class SAdd(ShapePreserving):
+    """`y = x + addend`, or with `negate` its negative."""
+
+    negate: bool = False
+
+    def __init__(self, addend: float, negate: bool | None = False) -> None:
+        super().__init__()
+        self.addend = addend
+        self.negate = bool(negate)
+
+    def formula(self) -> Formula:
+        return partial(scalar_add, addend=self.addend, negate=self.negate)
+
+    def _input_gradient(self, input: Tensor, gradOutput: Tensor) -> Tensor:
+        return -gradOutput if self.negate else gradOutput
+
+
+@register("nn.SeqReverseSequence")
+class SeqReverseSequence(ShapePreserving):
+    """Reverses the dimension `dim`, which is 1, 2 or 3."""
+
+    def __init__(self, dim: int) -> None:
+        super().__init__()
+        if dim not in (1, 2, 3):
+            raise ValueError(f"the dimension must be 1, 2 or 3, not {dim}")
+        self.dim = dim
+
+    def formula(self) -> Formula:
+        return partial(reverse_along, dim=self.dim - 1)
+
+    def _input_gradient(self, input: Tensor, gradOutput: Tensor) -> Tensor:
+        return reverse_along(gradOutput, self.dim - 1)
+
+
+@register("nn.LookupTableMaskZero")
+class LookupTableMaskZero(LookupTable):
+    """A LookupTable in which the index 0 gives zeros. `weight` has an extra first row, which each forward zeroes."""
+
+    def __init__(self, nIndex: int, nOutput: int) -> None:
+        super().__init__(nIndex + 1, nOutput)
+
+    def formula(self) -> Formula:
+        return partial(lookup_from_zero, **super().formula().keywords)
+
+    def updateOutput(self, input: Tensor) -> Tensor:
+        self.weight[0] = 0
+        try:
+            self.output = self.formula()(input.to(self.weight.device))
+        except IndexError:
+            raise IndexError(f"the indices must be from 0, for padding, to {len(self.weight) - 1}") from None
+        return self.output  # type: ignore[no-any-return]
+
+    def _add_rows(self, target: Tensor, input: Tensor, gradOutput: Tensor, scale: float) -> None:
+        super()._add_rows(target, input + 1, gradOutput, scale)

@@ -1,0 +1,94 @@
+"""Decorators for padded batches, in which a sample of all zeros is padding."""
+
+from __future__ import annotations
+
+from typing import Any, ClassVar
+
+from torch import Tensor
+
+from ...functional.masking import is_padding, zero_rows
+from ...nn.activity import Activity, map_tensors, zeros_like
+from ...nn.container import Decorator
+from ...nn.module import INPUT_PASS, Module, Pass
+from ...nn.registry import register
+
+__all__ = ["MaskZero", "TrimZero"]
+
+
+def scattered(rows: Activity, kept: Tensor) -> Activity:
+    """`rows` in the places where `kept` is true, and zeros between them."""
+    return map_tensors(lambda part: part.new_zeros(len(kept), *part.shape[1:]).index_put_((kept,), part), rows)
+
+
+def gathered(batch: Activity, kept: Tensor) -> Activity:
+    return map_tensors(lambda part: part[kept.to(part.device)], batch)
+
+
+@register("nn.MaskZero")
+class MaskZero(Decorator):
+    """Zeroes the output for the samples whose input, or its first tensor, is all zeros.
+
+    A sample has `nInputDim` dimensions. As in Lua, the parameters of the last layer inside learn from padding too.
+    """
+
+    _py_padding: Tensor | None = None
+
+    def __init__(self, module: Module, nInputDim: int, silent: bool | None = False) -> None:
+        super().__init__(module)
+        self.nInputDim = nInputDim
+
+    def _padding(self, input: Activity) -> Tensor:
+        return is_padding(input, self.nInputDim) if self._py_padding is None else self._py_padding
+
+    def updateOutput(self, input: Activity) -> Activity:
+        self._py_padding = is_padding(input, self.nInputDim)
+        self.output = zero_rows(self._call(self._inner(), "updateOutput", input), self._py_padding)
+        return self.output
+
+    def _backward(self, input: Activity, gradOutput: Activity, step: Pass) -> Activity:
+        inner = self._inner()
+        if step.wants_input:
+            self._call_backward(inner, input, zero_rows(gradOutput, self._padding(input)), INPUT_PASS)
+        if step.scale is not None:
+            method = "accGradParameters" if step.wants_input else step.method
+            self._call_backward(inner, input, gradOutput, Pass(method, False, step.scale))
+        return inner.gradInput
+
+    def _saved_fields(self) -> dict[str, Any]:
+        if self._py_padding is None:
+            return super()._saved_fields()
+        mask = {"zeroMask": self._py_padding.byte().reshape(-1), "batchmode": self._py_padding.dim() > 0}
+        return super()._saved_fields() | mask
+
+
+@register("nn.TrimZero")
+class TrimZero(MaskZero):
+    """As MaskZero, but the module inside never sees the padding."""
+
+    _torch7_buffers: ClassVar[tuple[str, ...]] = ("temp", "gradTemp")
+
+    def _trimmed(self, activity: Activity, padding: Tensor) -> Activity:
+        if not padding.any():
+            return map_tensors(Tensor.clone, activity)
+        if padding.all():
+            # One sample of zeros still runs, which gives the size of the result.
+            return zeros_like(map_tensors(lambda part: part[:1], activity) if padding.dim() else activity)
+        return gathered(activity, ~padding)
+
+    def _padded(self, activity: Activity, padding: Tensor) -> Activity:
+        if not padding.any():
+            return map_tensors(Tensor.clone, activity)
+        if not padding.dim():
+            return zeros_like(activity)
+        return scattered(map_tensors(lambda part: part[:0], activity) if padding.all() else activity, ~padding)
+
+    def updateOutput(self, input: Activity) -> Activity:
+        padding = self._py_padding = is_padding(input, self.nInputDim)
+        self.output = self._padded(self._call(self._inner(), "updateOutput", self._trimmed(input, padding)), padding)
+        return self.output
+
+    def _backward(self, input: Activity, gradOutput: Activity, step: Pass) -> Activity:
+        padding = self._padding(input)
+        trimmed = self._trimmed(input, padding), self._trimmed(gradOutput, padding)
+        gradInput = self._call_backward(self._inner(), *trimmed, step)
+        return self._padded(gradInput, padding) if step.wants_input else None
