@@ -17,7 +17,10 @@ def upsample(x: Tensor, scale_factor: int | None, size: tuple[int, ...] | None, 
     if x.dim() not in (4, 5):
         raise ValueError("the input must have 4 or 5 dimensions")
     if mode == "nearest":
-        return F.interpolate(x, scale_factor=scale_factor)
+        # From a factor of 41, rounding in "nearest" picks the wrong pixel at the edges of blocks.
+        return F.interpolate(
+            x, scale_factor=scale_factor, mode="nearest" if (scale_factor or 1) < 41 else "nearest-exact"
+        )
     size = tuple(length * (scale_factor or 1) for length in x.shape[2:]) if size is None else size[2 - x.dim() :]
     if len(size) != x.dim() - 2:
         raise ValueError("a volume needs an output depth")

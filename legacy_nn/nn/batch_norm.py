@@ -12,7 +12,7 @@ from ..functional.batch_norm import as_batch, batch_norm
 from .arguments import default
 from .module import Formula, Module, Pass
 from .registry import register
-from .window import check_gradient
+from .window import checked_gradient
 
 # What torch.batch_norm and its gradient run. They choose the fastest kernel, and hand over the batch's statistics.
 _forward = torch._batch_norm_impl_index
@@ -110,8 +110,7 @@ class BatchNormalization(Module):
         if not any(wanted):
             return None
         x, training = self._batch(input)
-        gradOutput = gradOutput if gradOutput.dim() == self.nDim else gradOutput[None]
-        check_gradient(gradOutput, x.shape)
+        gradOutput = checked_gradient(gradOutput, x.shape)
         kept = self._py_statistics
         fresh = input is self._py_input and kept and kept[0] == training
         mean, spread, reserve, kernel = kept[1:] if fresh and kept else self._normalise(x, training, record=False)[1:]

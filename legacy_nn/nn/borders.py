@@ -13,7 +13,7 @@ from ..functional.borders import pad_borders
 from .arguments import default
 from .module import Formula, Module, Pass
 from .registry import register
-from .window import check_gradient
+from .window import checked_gradient
 
 _BACKWARD = {
     ("reflect", 4): torch.ops.aten.reflection_pad2d_backward.default,
@@ -43,7 +43,7 @@ class BorderPadding(Module):
         amounts, shape = self._amounts(), list(input.shape)
         for side, amount in enumerate(amounts):
             shape[-1 - side // 2] += amount
-        check_gradient(gradOutput, shape)
+        gradOutput = checked_gradient(gradOutput, shape)
         if self._mode == "constant":
             return F.pad(gradOutput, [-amount for amount in amounts])
         return _BACKWARD[self._mode, len(amounts)](gradOutput, input, amounts)

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from .initialisation import reset_uniform
 from .module import Module, Pass
-from .window import check_gradient
+from .window import checked_gradient
 
 Self = TypeVar("Self", bound="Filter")
 _convolution_backward = torch.ops.aten.convolution_backward.default
@@ -61,11 +61,9 @@ class Filter(Module):
         if not learns and not step.wants_input:
             return None
         batched = x.dim() == filters.dim()
-        if not batched:
-            # A batch normalisation that follows gives the gradient of one sample a batch dimension.
-            x, gradOutput = x[None], gradOutput if gradOutput.dim() == filters.dim() else gradOutput[None]
+        x = x if batched else x[None]
         shape = _output_shape(x.shape, filters.shape, stride, padding, dilation, groups, output_padding)
-        check_gradient(gradOutput, shape)
+        gradOutput = checked_gradient(gradOutput, shape)
         transposed, wanted = output_padding is not None, (step.wants_input, learns, learns and bias is not None)
         geometry = (stride, padding, dilation, transposed, output_padding or (0,) * len(stride), groups)
         gradInput, of_filters, of_bias = _convolution_backward(gradOutput, x, filters, shape[1:2], *geometry, wanted)

@@ -12,7 +12,7 @@ from ..functional.pooling import max_pool, overhanging_max_pool
 from .module import Formula, Pass
 from .pooling import Pooling
 from .registry import register
-from .window import Spatial, Volumetric, fields
+from .window import Spatial, Volumetric, checked_gradient, fields
 
 _aten = torch.ops.aten
 _FORWARD = {2: _aten.max_pool2d_with_indices.default, 3: _aten.max_pool3d_with_indices.default}
@@ -51,13 +51,12 @@ class MaxPooling(Pooling):
     def _backward(self, input: Tensor, gradOutput: Tensor, step: Pass) -> Tensor | None:
         if not step.wants_input:
             return None
+        if self._overhangs():
+            return super()._backward(input, gradOutput, step)
         dims, window, positions = len(self._axes), self._window(), self._py_positions
         if input is not self._py_input or positions is None:
             positions = _FORWARD[dims](input, *window)[1]
-        if gradOutput.shape != positions.shape:
-            # Autograd deals with overhanging windows, and names a wrong shape.
-            return super()._backward(input, gradOutput, step)
-        return _BACKWARD[dims](gradOutput, input, *window, positions)
+        return _BACKWARD[dims](checked_gradient(gradOutput, positions.shape), input, *window, positions)
 
     @property
     def indices(self) -> Tensor:

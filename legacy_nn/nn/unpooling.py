@@ -11,7 +11,7 @@ from .max_pooling import MaxPooling, SpatialMaxPooling, VolumetricMaxPooling
 from .module import Pass
 from .pooling import Reducer
 from .registry import register
-from .window import check_gradient
+from .window import checked_gradient
 
 
 class MaxUnpooling(Reducer):
@@ -45,7 +45,7 @@ class MaxUnpooling(Reducer):
         if not step.wants_input:
             return None
         positions, size = self._maxima()
-        check_gradient(gradOutput, (*positions.shape[: -len(size)], *size))
+        gradOutput = checked_gradient(gradOutput, (*positions.shape[: -len(size)], *size))
         return gradOutput.flatten(-len(size)).gather(-1, positions.flatten(-len(size))).view_as(input)
 
     def _summary(self) -> str:

@@ -20,10 +20,17 @@ def fields(*names: str) -> Any:
     return property(attrgetter(*names))
 
 
-def check_gradient(gradOutput: Tensor, shape: Sequence[int]) -> None:
-    """PyTorch's backward kernels trust their caller."""
-    if gradOutput.shape != tuple(shape):
+def checked_gradient(gradOutput: Tensor, shape: Sequence[int]) -> Tensor:
+    """`gradOutput` in the output's `shape`, which PyTorch's backward kernels take on trust.
+
+    One sample and a batch of one stand for each other, since batch normalisation turns the first into the second.
+    """
+    found, wanted = gradOutput.shape, tuple(shape)
+    if found == wanted:
+        return gradOutput
+    if found != (1, *wanted) and (1, *found) != wanted:
         raise ValueError(f"gradOutput must have the output's shape, {'x'.join(map(str, shape))}")
+    return gradOutput.view(wanted)
 
 
 class Windowed(Module):
