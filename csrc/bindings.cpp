@@ -1,16 +1,60 @@
 // The extension module. Each family has its kernels in FAMILY.cu, declares its launchers in FAMILY.h,
 // and is bound by one function here. Only this file sees Python.
+#include <pybind11/stl.h>
+
 #include "casters.h"
+#include "elementwise.h"
+#include "matrices.h"
+#include "patches.h"
 #include "probe.h"
+#include "sums.h"
+#include "window_gate.h"
 
 namespace legacy_nn {
 namespace {
+
+void bind_window_gate(py::module_& module) {
+  module.def("window_gate_forward", &window_gate_forward);
+  module.def("window_gate_backward", &window_gate_backward);
+}
+
+void bind_elementwise(py::module_& module) {
+  module.def("add_bias", &add_bias);
+  module.def("elementwise", &elementwise);
+}
+
+void bind_sums(py::module_& module) {
+  module.def("sum_along", [](const Launch& on, py::handle a, Matrix b, int dim, Vector out, double scale, bool add) {
+    py::object scratch;  // PyTorch's allocator keeps freed memory for the same stream, so it may go on return.
+    sum_along(on, a.cast<Matrix>(), b, dim, out, scale, add, [&](int64_t count) {
+      scratch = a.attr("new_empty")(count);
+      return scratch.cast<Pointer>();
+    });
+  });
+}
+
+void bind_matrices(py::module_& module) {
+  module.def("copy_across", &copy_across);
+  module.def("softmax_columns", &softmax_columns);
+}
+
+void bind_patches(py::module_& module) {
+  module.def("im2col", &im2col);
+  module.def("col2im", &col2im);
+  module.def("max_pool", &max_pool);
+  module.def("max_pool_backward", &max_pool_backward);
+}
 
 void bind_probe(py::module_& module) { module.def("probe", &probe); }
 
 }  // namespace
 
 PYBIND11_MODULE(_cuda, module) {
+  bind_window_gate(module);
+  bind_elementwise(module);
+  bind_sums(module);
+  bind_matrices(module);
+  bind_patches(module);
   bind_probe(module);
 }
 

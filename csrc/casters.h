@@ -4,6 +4,7 @@
 #include <pybind11/pybind11.h>
 
 #include "arguments.h"
+#include "patches.h"
 
 namespace legacy_nn {
 
@@ -64,8 +65,28 @@ struct type_caster<legacy_nn::View<Rank>> {
     value = {};
     if (tensor.is_none()) return true;
     value.address = address_of(tensor);
-    return unpack(owned(PyObject_GetAttr(tensor.ptr(), shape)), value.size) &&
-           unpack(owned(PyObject_CallMethodNoArgs(tensor.ptr(), stride)), value.stride);
+    const object sizes = owned(PyObject_GetAttr(tensor.ptr(), shape));
+    const object strides = owned(PyObject_CallMethodNoArgs(tensor.ptr(), stride));
+    if (unpack(sizes, value.size)) return unpack(strides, value.stride);
+
+    // A matrix of one row or one column is a Vector too, which saves Python from making a view.
+    Matrix m;
+    if (Rank != 1 || !unpack(sizes, m.size) || !unpack(strides, m.stride)) return false;
+    const int along = m.size[0] == 1;
+    value.size[0] = m.size[along], value.stride[0] = m.stride[along];
+    return m.size[1 - along] == 1;
+  }
+};
+
+template <>
+struct type_caster<legacy_nn::Axis> {
+  PYBIND11_TYPE_CASTER(legacy_nn::Axis, const_name("Axis"));
+
+  bool load(handle axis, bool) {
+    int64_t fields[5];
+    if (!legacy_nn::unpack(axis, fields)) return false;
+    value = {int(fields[0]), int(fields[1]), int(fields[2]), int(fields[3]), int(fields[4])};
+    return true;
   }
 };
 

@@ -1,3 +1,5 @@
 """The original CUDA sources' operations as functions that work under autograd, on any device."""
 
-__all__: list[str] = []
+from .kernels.window_gate import window_gate
+
+__all__ = ["window_gate"]

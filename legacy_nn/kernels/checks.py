@@ -32,3 +32,13 @@ def check_rank(operation: str, name: str, tensor: Tensor, rank: int) -> None:
 def check_shape(operation: str, name: str, tensor: Tensor, shape: tuple[int, ...]) -> None:
     if tensor.shape != shape:
         raise ValueError(f"{operation}: {name} must have shape {tuple(shape)}, not {tuple(tensor.shape)}")
+
+
+def check_writable(operation: str, name: str, tensor: Tensor) -> None:
+    strides = tensor.stride()
+    if (
+        0 in strides
+        and tensor.numel()
+        and any(n > 1 for n, step in zip(tensor.shape, strides, strict=True) if not step)
+    ):
+        raise ValueError(f"{operation}: {name} is an expanded view, so several of its elements are one in memory")

@@ -1,0 +1,177 @@
+// A thread owns one position of the result in kPlanes planes, which share its index arithmetic and whose loads are in
+// flight together. The adjoints gather, so that they need no atomics.
+#include "patches.h"
+
+#include <cmath>
+
+#include "launch.cuh"
+
+namespace legacy_nn {
+namespace {
+
+constexpr int kPlanes = 4;
+
+struct Place {
+  int64_t plane;  // the first
+  int planes;     // how many there are; none or fewer for a thread past the end
+  int y, x;
+};
+
+__device__ __forceinline__ Place place_in(int64_t planes, int height, int width) {
+  const int64_t thread = int64_t(blockIdx.x) * blockDim.x + threadIdx.x, group = thread / (height * width);
+  const unsigned pixel = thread - group * (height * width);
+  return {group * kPlanes, int(min(planes - group * kPlanes, int64_t(kPlanes))), int(pixel / width), int(pixel % width)};
+}
+
+template <typename Body>
+__device__ __forceinline__ void each_plane(const Place& at, Body body) {
+#pragma unroll
+  for (int p = 0; p < kPlanes; ++p)
+    if (p < at.planes) body(p);
+}
+
+struct Range {
+  int begin, end;
+};
+
+// The pixels of a window, without its padding.
+__device__ __forceinline__ Range pixels_of(const Axis& axis, int window) {
+  const int begin = window * axis.stride - axis.before;
+  return {max(begin, 0), min(begin + axis.window, axis.size)};
+}
+
+// The windows that hold a pixel.
+__device__ __forceinline__ Range windows_over(const Axis& axis, int pixel) {
+  const unsigned padded = pixel + axis.before, stride = axis.stride;
+  return {padded < axis.window ? 0 : int((padded - axis.window) / stride) + 1, min(int(padded / stride) + 1, axis.windows)};
+}
+
+template <typename T>
+__global__ void im2col_kernel(T* __restrict__ patches, const T* __restrict__ images, int64_t planes, Axis y, Axis x) {
+  const Place at = place_in(planes, y.windows, x.windows);
+  const int64_t area = y.size * x.size, windows = y.windows * x.windows, per_plane = windows * y.window * x.window;
+  images += at.plane * area;
+  patches += at.plane * per_plane + at.y * x.windows + at.x;
+  const int top = at.y * y.stride - y.before, left = at.x * x.stride - x.before;
+#pragma unroll 1
+  for (int row = top; row < top + y.window; ++row)
+#pragma unroll 1
+    for (int column = left; column < left + x.window; ++column, patches += windows) {
+      T values[kPlanes] = {};
+      if (row >= 0 && row < y.size && column >= 0 && column < x.size)
+        each_plane(at, [&](int p) { values[p] = images[p * area + (row * x.size + column)]; });
+      each_plane(at, [&](int p) { patches[p * per_plane] = values[p]; });
+    }
+}
+
+template <typename T>
+__global__ void col2im_kernel(T* __restrict__ images, const T* __restrict__ patches, int64_t planes, Axis y, Axis x) {
+  const Place at = place_in(planes, y.size, x.size);
+  const int64_t area = y.size * x.size, windows = y.windows * x.windows, per_plane = windows * y.window * x.window;
+  const Range down = windows_over(y, at.y), across = windows_over(x, at.x);
+  patches += at.plane * per_plane;
+  Wide<T> sums[kPlanes] = {};
+#pragma unroll 1
+  for (int i = down.begin; i < down.end; ++i)
+#pragma unroll 1
+    for (int j = across.begin; j < across.end; ++j) {
+      const int tap = (at.y + y.before - i * y.stride) * x.window + (at.x + x.before - j * x.stride);
+      each_plane(at, [&](int p) { sums[p] += Wide<T>(patches[p * per_plane + tap * windows + (i * x.windows + j)]); });
+    }
+  each_plane(at, [&](int p) { images[(at.plane + p) * area + (at.y * x.size + at.x)] = T(sums[p]); });
+}
+
+// The largest value of a window in each plane, and its pixel. The first wins a tie, and a NaN beats any number.
+template <typename T>
+struct Maxima {
+  Wide<T> value[kPlanes];
+  int pixel[kPlanes];
+
+  __device__ __forceinline__ Maxima(const T* images, const Place& at, const Axis& y, const Axis& x, int i, int j) {
+    const int64_t area = y.size * x.size;
+    const Range rows = pixels_of(y, i), columns = pixels_of(x, j);
+#pragma unroll
+    for (int p = 0; p < kPlanes; ++p) value[p] = -INFINITY, pixel[p] = rows.begin * x.size + columns.begin;
+#pragma unroll 1
+    for (int row = rows.begin; row < rows.end; ++row)
+#pragma unroll 1
+      for (int here = row * x.size + columns.begin; here < row * x.size + columns.end; ++here) {
+        Wide<T> candidate[kPlanes] = {};
+        each_plane(at, [&](int p) { candidate[p] = Wide<T>(images[(at.plane + p) * area + here]); });
+#pragma unroll
+        for (int p = 0; p < kPlanes; ++p)
+          if (candidate[p] > value[p] || isnan(candidate[p])) value[p] = candidate[p], pixel[p] = here;
+      }
+  }
+};
+
+template <typename T>
+__global__ void max_pool_kernel(T* __restrict__ pooled, const T* __restrict__ images, int64_t planes, Axis y, Axis x) {
+  const Place at = place_in(planes, y.windows, x.windows);
+  const Maxima<T> maxima(images, at, y, x, at.y, at.x);
+  const int64_t windows = y.windows * x.windows;
+  each_plane(at, [&](int p) { pooled[(at.plane + p) * windows + (at.y * x.windows + at.x)] = T(maxima.value[p]); });
+}
+
+template <typename T>
+__global__ void max_pool_backward_kernel(T* __restrict__ grad_images, const T* __restrict__ images,
+                                         const T* __restrict__ grad_pooled, int64_t planes, Axis y, Axis x) {
+  const Place at = place_in(planes, y.size, x.size);
+  const int64_t area = y.size * x.size, windows = y.windows * x.windows;
+  const int pixel = at.y * x.size + at.x;
+  const Range down = windows_over(y, at.y), across = windows_over(x, at.x);
+  Wide<T> sums[kPlanes] = {};
+#pragma unroll 1
+  for (int i = down.begin; i < down.end; ++i)
+#pragma unroll 1
+    for (int j = across.begin; j < across.end; ++j) {
+      T gradient[kPlanes] = {};
+      each_plane(at, [&](int p) { gradient[p] = grad_pooled[(at.plane + p) * windows + (i * x.windows + j)]; });
+      const Maxima<T> maxima(images, at, y, x, i, j);
+      each_plane(at, [&](int p) { sums[p] += maxima.pixel[p] == pixel ? Wide<T>(gradient[p]) : 0; });
+    }
+  each_plane(at, [&](int p) { grad_images[(at.plane + p) * area + pixel] = T(sums[p]); });
+}
+
+// Calls `launch(zero, blocks)` with enough blocks for a result of `planes` planes of `positions` each.
+template <typename Body>
+void launch_over(const Launch& on, const char* name, int64_t planes, int positions, Body&& launch) {
+  if (planes == 0) return;
+  const DeviceGuard guard(on.device);
+  dispatch_floating(on.dtype, [&](auto zero) { launch(zero, blocks_for(ceil_div(planes, kPlanes) * positions)); });
+  check_launch(name);
+}
+
+}  // namespace
+
+void im2col(const Launch& on, Pointer patches, Pointer images, int64_t planes, Axis y, Axis x) {
+  launch_over(on, "im2col", planes, y.windows * x.windows, [&](auto zero, unsigned blocks) {
+    using T = decltype(zero);
+    im2col_kernel<T><<<blocks, kThreads, 0, on.stream>>>(patches.as<T>(), images.as<const T>(), planes, y, x);
+  });
+}
+
+void col2im(const Launch& on, Pointer images, Pointer patches, int64_t planes, Axis y, Axis x) {
+  launch_over(on, "col2im", planes, y.size * x.size, [&](auto zero, unsigned blocks) {
+    using T = decltype(zero);
+    col2im_kernel<T><<<blocks, kThreads, 0, on.stream>>>(images.as<T>(), patches.as<const T>(), planes, y, x);
+  });
+}
+
+void max_pool(const Launch& on, Pointer pooled, Pointer images, int64_t planes, Axis y, Axis x) {
+  launch_over(on, "max_pool", planes, y.windows * x.windows, [&](auto zero, unsigned blocks) {
+    using T = decltype(zero);
+    max_pool_kernel<T><<<blocks, kThreads, 0, on.stream>>>(pooled.as<T>(), images.as<const T>(), planes, y, x);
+  });
+}
+
+void max_pool_backward(const Launch& on, Pointer grad_images, Pointer images, Pointer grad_pooled, int64_t planes,
+                       Axis y, Axis x) {
+  launch_over(on, "max_pool_backward", planes, y.size * x.size, [&](auto zero, unsigned blocks) {
+    using T = decltype(zero);
+    max_pool_backward_kernel<T><<<blocks, kThreads, 0, on.stream>>>(grad_images.as<T>(), images.as<const T>(),
+                                                                    grad_pooled.as<const T>(), planes, y, x);
+  });
+}
+
+}  // namespace legacy_nn

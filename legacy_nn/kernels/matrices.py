@@ -1,0 +1,114 @@
+"""CuMat's operations on plain matrices, whose types, devices and shapes it has checked. Each writes into `out`."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from ..functional import cumat as formulas
+from ..functional.patches import Axis
+from .extension import cuda
+from .sums import sum_into
+from .writing import aligned, apart, is_recorded, launch_into
+
+
+def empty(like: Tensor, rows: int, cols: int) -> Tensor:
+    """A new column-major matrix."""
+    return like.new_empty_strided((rows, cols), (1, max(rows, 1)))
+
+
+def _widened(x: Tensor) -> Tensor:
+    return x.to(torch.promote_types(x.dtype, torch.float32))
+
+
+def _crosses(x: Tensor, out: Tensor) -> bool:
+    """Whether one is row-major and the other column-major, so that no order of access suits both."""
+    (down, across), (out_down, out_across) = x.stride(), out.stride()
+    return (down < across) != (out_down < out_across) and down * across > 0 and min(x.shape) > 1
+
+
+def stock(function: Callable[..., Tensor], out: Tensor, *operands: Any, **options: Any) -> None:
+    """One of PyTorch's own element-wise functions, whose `out=` does not work under autograd."""
+    if is_recorded(out, *(x for x in operands if isinstance(x, Tensor))):
+        out.copy_(function(*(apart(x, out) if isinstance(x, Tensor) else x for x in operands), **options))
+    else:
+        function(*(aligned(x, out) if isinstance(x, Tensor) else x for x in operands), **options, out=out)
+
+
+def fused(formula: Callable[..., Any], outputs: Sequence[Tensor], inputs: Sequence[Tensor], *scalars: float) -> None:
+    """One of the formulas in functional/cumat.py."""
+    on = launch_into(*outputs, *inputs)
+    for out in outputs:
+        inputs = [(aligned if on else apart)(x, out) for x in inputs]
+    if not on:
+        results = formula(*map(_widened, inputs), *scalars)
+        for out, result in zip(outputs, results if len(outputs) > 1 else [results], strict=True):
+            out.copy_(result)
+        return
+    first, *others = outputs
+    torch.autograd.graph.increment_version(others)
+    inputs = [copy(torch.empty_like(first), x) if _crosses(x, first) else x for x in inputs]
+    # A seed on the device follows torch.manual_seed, and changes at each replay of a CUDA graph.
+    seed = torch.randint(2**63 - 1, (), device=first.device) if formula is formulas.dropout else None
+    cuda.elementwise(on, formula.__name__, [*outputs, *inputs], scalars, seed)
+
+
+def copy(out: Tensor, x: Tensor) -> Tensor:
+    if not _crosses(x, out):
+        fused(formulas.identity, [out], [x])
+    elif on := launch_into(out, x):
+        cuda.copy_across(on, out, apart(x, out))
+    else:
+        out.copy_(apart(x, out))
+    return out
+
+
+def column_major(x: Tensor) -> Tensor:
+    """`x`, copied unless its columns already follow one another in memory."""
+    return x if x.t().is_contiguous() else copy(empty(x, *x.shape), x)
+
+
+def product(out: Tensor, a: Tensor, b: Tensor, accumulate: bool) -> None:
+    """Set `out` to, or add to it, the matrix product of `a` and `b`."""
+    out.addmm_(apart(a, out), apart(b, out), beta=int(accumulate))
+
+
+def softmax(out: Tensor, x: Tensor) -> None:
+    """The softmax of each column."""
+    if on := launch_into(out, x):
+        cuda.softmax_columns(on, out, aligned(x if x.stride(0) == 1 else column_major(x), out))
+    else:
+        out.copy_(x.softmax(0))
+
+
+def total(x: Tensor, squared: bool) -> float:
+    """The sum of the elements, or of their squares."""
+    x = _widened(x.detach())
+    line = (x.t() if x.stride(0) == 1 else x).reshape(1, x.numel())
+    out = x.new_empty(1)
+    sum_into(out, line, line if squared else None, 1)
+    return out.item()
+
+
+def slide(
+    twin: Callable[..., Tensor],
+    inputs: Sequence[tuple[Tensor, tuple[int, ...]]],
+    shape: Sequence[int],
+    y: Axis,
+    x: Axis,
+) -> Tensor:
+    """A new matrix of `shape`, from a function of functional/patches.py.
+
+    Each input comes with the shape, planes first, in which that function sees its column-major memory.
+    """
+    if math.prod(axis.size + axis.before + axis.window + max(axis.padding[1], 0) for axis in (y, x)) >= 2**31:
+        raise ValueError("a padded image must have fewer than 2^31 pixels")
+    matrices = [column_major(matrix) for matrix, _ in inputs]
+    out = empty(matrices[0], *shape)
+    if on := launch_into(out, *matrices):
+        getattr(cuda, twin.__name__)(on, out, *matrices, inputs[0][1][0], y, x)
+        return out
+    planes = [_widened(matrix).t().view(sizes) for matrix, (_, sizes) in zip(matrices, inputs, strict=True)]
+    return out.copy_(twin(*planes, y, x).reshape(shape[1], shape[0]).t())

@@ -1,0 +1,43 @@
+"""What it takes to write into a caller's tensor as safely as PyTorch's own in-place operations do."""
+
+import torch
+from torch import Tensor
+
+from .extension import Launch, launch_for
+
+shares_storage = torch._C._is_alias_of
+
+
+def is_recorded(*tensors: Tensor) -> bool:
+    """Whether autograd has to follow an operation on these tensors."""
+    for tensor in tensors:
+        if tensor.requires_grad:
+            return torch.is_grad_enabled()
+    return False
+
+
+def launch_into(out: Tensor, *others: Tensor) -> Launch | None:
+    """As `launch_for`, but None if autograd has to follow. Tells autograd that `out` is about to change."""
+    on = launch_for(out)
+    if not on or is_recorded(out, *others):
+        return None
+    torch.autograd.graph.increment_version(out)
+    return on
+
+
+def apart(x: Tensor, out: Tensor) -> Tensor:
+    """`x`, copied if writing `out` could change it."""
+    return x.clone() if shares_storage(x, out) else x
+
+
+def aligned(x: Tensor, out: Tensor) -> Tensor:
+    """As `apart`, for an operation that reads each element just before it writes the same one."""
+    if not shares_storage(x, out) or (x.data_ptr() == out.data_ptr() and x.stride() == out.stride()):
+        return x
+    return x.clone() if x.data_ptr() < _end(out) and out.data_ptr() < _end(x) else x
+
+
+def _end(x: Tensor) -> int:
+    """The address after the last element."""
+    last = sum((size - 1) * stride for size, stride in zip(x.shape, x.stride(), strict=True))
+    return x.data_ptr() + (last + 1) * x.element_size()

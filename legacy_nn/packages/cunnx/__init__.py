@@ -1,0 +1,1 @@
+"""nicholas-leonard/cunnx: conditional computation."""
