@@ -1,6 +1,6 @@
 """Load, run, train and convert Torch7 models on today's PyTorch."""
 
-from . import kernels, nn, ops, optim
+from . import cumat, kernels, nn, nvmatrix, ops, optim
 from ._loading import from_torchfile, load, load_all
 from ._saving import save
 from .convert import ConversionError, to_onnx, to_source, to_torch
@@ -20,11 +20,13 @@ __all__ = [
     "Table",
     "TorchObject",
     "UnknownClassError",
+    "cumat",
     "from_torchfile",
     "kernels",
     "load",
     "load_all",
     "nn",
+    "nvmatrix",
     "ops",
     "optim",
     "register",
