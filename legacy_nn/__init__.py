@@ -2,6 +2,7 @@
 
 from . import cumat, kernels, nn, nvmatrix, ops, optim
 from ._loading import from_torchfile, load, load_all
+from ._pytorch04 import load_lua
 from ._saving import save
 from .convert import ConversionError, to_onnx, to_source, to_torch
 from .nn.errors import LayerError
@@ -25,6 +26,7 @@ __all__ = [
     "kernels",
     "load",
     "load_all",
+    "load_lua",
     "nn",
     "nvmatrix",
     "ops",
