@@ -5,13 +5,15 @@ from __future__ import annotations
 import struct
 import sys
 from abc import ABC, abstractmethod
-from typing import IO, Any
+from typing import IO, Any, Literal
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from .errors import FormatError, printable
+
+_CUT_VALUE = "the file is truncated: it ends in the middle of a value"
 
 
 class Decoder(ABC):
@@ -71,17 +73,21 @@ class BinaryDecoder(Decoder):
         self._prefix = "<" if byte_order == "little" else ">"
         self._swapped = byte_order != sys.byteorder
         self._long_size = long_size
-        self._int32 = struct.Struct(self._prefix + "i")
+        self._byte_order: Literal["little", "big"] = "little" if byte_order == "little" else "big"
         self._double = struct.Struct(self._prefix + "d")
 
     def _unpack(self, layout: struct.Struct) -> tuple[Any, ...]:
         try:
             return layout.unpack(self.file.read(layout.size))
         except struct.error:
-            raise FormatError("the file is truncated: it ends in the middle of a value") from None
+            raise FormatError(_CUT_VALUE) from None
 
     def int32(self) -> int:
-        return self._unpack(self._int32)[0]  # type: ignore[no-any-return]
+        # Most of what a file holds, apart from weights, goes through here.
+        data = self.file.read(4)
+        if len(data) < 4:
+            raise FormatError(_CUT_VALUE)
+        return int.from_bytes(data, self._byte_order, signed=True)
 
     def double(self) -> float:
         return self._unpack(self._double)[0]  # type: ignore[no-any-return]

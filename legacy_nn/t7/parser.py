@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import gc
 import re
+import sys
 from collections.abc import Callable, Generator
 from typing import Any
 
@@ -64,10 +66,17 @@ class Parser:
         self._payloads: list[tuple[TorchObject | LuaFunction, list[Any]]] = []
 
     def parse(self) -> None:
-        while not self._decoder.at_end():
-            value = self._value()
-            self._close_cycles()
-            self.values.append(value)
+        # Parsing makes no garbage, and collections would walk all that it has built, again and again.
+        collecting = gc.isenabled()
+        gc.disable()
+        try:
+            while not self._decoder.at_end():
+                value = self._value()
+                self._close_cycles()
+                self.values.append(value)
+        finally:
+            if collecting:
+                gc.enable()
 
     def _value(self) -> Any:
         open_records: list[Record] = []
@@ -122,7 +131,7 @@ class Parser:
                 raise FormatError("the file is damaged: a table has nil for a key")
             value = yield
             if value is not None:
-                keys.append(key)
+                keys.append(sys.intern(key) if type(key) is str else key)
                 values.append(value)
         return keys, values
 
