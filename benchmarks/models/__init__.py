@@ -1,0 +1,1 @@
+"""Whole models, timed beside the same models written by hand in PyTorch."""

@@ -1,0 +1,106 @@
+"""Times both faces against hand-written eager PyTorch: python -m benchmarks.models [--device cuda] [MODEL...]"""
+
+import argparse
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+import legacy_nn
+from legacy_nn import nn
+from legacy_nn.nn.activity import map_tensors, tensors_of
+
+from ..interleaving import interleaved, milliseconds, ratio
+from .catalogue import MODELS
+
+RATE = 1e-6
+
+
+def torch_forward(net: torch.nn.Module, x: Any) -> Callable[[], object]:
+    return torch.no_grad()(lambda: net(x))
+
+
+def torch_step(net: torch.nn.Module, x: Any, target: Any) -> Callable[[], object]:
+    optimiser = torch.optim.SGD(net.parameters(), RATE)
+
+    def step() -> float:
+        optimiser.zero_grad()
+        loss, *more = map(torch.nn.functional.mse_loss, tensors_of(net(x)), tensors_of(target))
+        loss = sum(more, loss)
+        loss.backward()
+        optimiser.step()
+        return loss.item()
+
+    return step
+
+
+def legacy_step(model: nn.Module, x: Any, target: Any) -> Callable[[], object]:
+    criterion = nn.ParallelCriterion() if isinstance(target, list) else nn.MSECriterion()
+    for _ in target if isinstance(target, list) else ():
+        criterion.add(nn.MSECriterion())
+
+    def step() -> float:
+        model.zeroGradParameters()
+        loss = criterion.forward(model.forward(x), target)
+        model.backward(x, criterion.backward(model.output, target))
+        model.updateParameters(RATE)
+        return loss
+
+    return step
+
+
+def peak_bytes(call: Callable[[], object], net: torch.nn.Module, device: str) -> int:
+    """The most memory that the module's own tensors and one call hold at once."""
+    net.zero_grad()
+    own = sum(tensor.nbytes for tensor in (*net.parameters(), *net.buffers()))
+    if device == "cuda":
+        torch.cuda.reset_peak_memory_stats()
+        before = torch.cuda.memory_allocated()
+        call()
+        return own + torch.cuda.max_memory_allocated() - before
+    with torch.profiler.profile(profile_memory=True) as profile:
+        call()
+    events = [event for event in profile.profiler.kineto_results.events() if event.name() == "[memory]"]
+    changes = torch.tensor([event.nbytes() for event in sorted(events, key=lambda event: event.start_ns())])
+    return own + int(changes.cumsum(0).max())
+
+
+def rows(name: str, device: str, rounds: int) -> None:
+    entry = MODELS[name]
+    batch = entry.gpu_batch if device == "cuda" else entry.cpu_batch
+    by_hand = entry.by_hand()
+    model = entry.legacy(by_hand).to(device).evaluate()
+    converted, x = legacy_nn.to_torch(model), map_tensors(lambda tensor: tensor.to(device), entry.input(batch))
+    expected = torch_forward(by_hand.to(device).eval(), x)()
+    for output in (model.forward(x), torch_forward(converted, x)()):
+        for got, want in zip(tensors_of(output), tensors_of(expected), strict=True):
+            assert (got - want).abs().max() <= 2e-2 * want.abs().max(), f"{name}: the twins differ"  # TF32 is allowed.
+    target = map_tensors(torch.randn_like, expected)
+    forward = (torch_forward(by_hand, x), lambda: model.forward(x), torch_forward(converted, x))
+    step = (torch_step(by_hand, x, target), legacy_step(model, x, target), torch_step(converted, x, target))
+    for task, calls in (("forward", forward), ("training step", step)):
+        rivals = dict(zip(("by hand", "legacy", "to_torch"), calls, strict=True))
+        times = interleaved(rivals, rounds, wait=torch.cuda.synchronize if device == "cuda" else int)
+        memory = peak_bytes(rivals["to_torch"], converted, device) / peak_bytes(rivals["by hand"], by_hand, device)
+        ratios = (ratio(times, "legacy", "by hand"), ratio(times, "to_torch", "by hand"), memory)
+        cells = (f"{name}, batch {batch}", task, milliseconds(times["by hand"]), *(f"{value:.2f}" for value in ratios))
+        print("|", " | ".join(cells), "|", flush=True)
+        by_hand.train(), model.training(), converted.train()
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("models", nargs="*", metavar="MODEL", help=", ".join(MODELS))
+    parser.add_argument("--device", default="cpu", choices=["cpu", "cuda"])
+    parser.add_argument("--rounds", type=int, default=15)
+    options = parser.parse_args()
+    torch.manual_seed(0)
+    machine = torch.cuda.get_device_name() if options.device == "cuda" else f"CPU, {torch.get_num_threads()} threads"
+    print(f"{machine}, PyTorch {torch.__version__}\n")
+    print("| Model | Task | By hand | Legacy face | `to_torch` | `to_torch`, peak memory |\n|---|---|--:|--:|--:|--:|")
+    for name in options.models or MODELS:
+        rows(name, options.device, options.rounds)
+
+
+if __name__ == "__main__":
+    main()
