@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import partial
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor
@@ -57,6 +57,13 @@ class FullConvolution(Convolution):
     def _upgrade(self, version: int) -> None:
         super()._upgrade(version)
         self._set_axes("adj", self._get_axes("adj"), 0)
+
+    def _saved_fields(self) -> dict[str, Any]:
+        fields = super()._saved_fields()
+        # Torch7's volumetric layer cannot start again from the empty table that clearState leaves.
+        return (
+            fields | {"gradInput": self._empty()} if isinstance(self.gradInput, list) and not self.gradInput else fields
+        )
 
 
 @register("nn.SpatialFullConvolution")

@@ -33,7 +33,7 @@ class MaxPooling(Pooling):
     _py_indices: Tensor | None = None
 
     def formula(self) -> Formula:
-        window = {"kernel_size": self._kernel, "stride": self._stride, "padding": self._padding}
+        window: dict[str, Any] = {"kernel_size": self._kernel, "stride": self._stride, "padding": self._padding}
         if self._overhangs():
             return partial(overhanging_max_pool, **window, dilation=self._dilation)
         return partial(max_pool, **window, dilation=self._dilation, ceil_mode=bool(self.ceil_mode))

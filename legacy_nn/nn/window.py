@@ -47,9 +47,10 @@ class Windowed(Module):
         """Set one field for each axis. Torch7's C code truncates them, and models rely on it: `(kW - 1) / 2`."""
         for position, (axis, value) in enumerate(zip(self._axes, values, strict=True)):
             fallback = defaults[position] if isinstance(defaults, Sequence) else defaults
-            if value is None and fallback is None:
+            amount = default(value, fallback)
+            if amount is None:
                 raise TypeError(f"{prefix}{axis} is missing")
-            setattr(self, prefix + axis, int(default(value, fallback)))
+            setattr(self, prefix + axis, int(amount))
 
     def _get_axes(self, prefix: str) -> list[Any]:
         return [vars(self).get(prefix + axis) for axis in self._axes]
