@@ -35,10 +35,11 @@ def _planes(picture: Image.Image, channels: int) -> Tensor:
 
 @dataclass(frozen=True)
 class Preprocessing:
-    """In order: resize, stretch 0..1 to `range`, swap to BGR, subtract `mean`, divide by `std`."""
+    """In order: resize, crop, stretch 0..1 to `range`, swap to BGR, subtract `mean`, divide by `std`."""
 
     size: tuple[int, ...] | None = None
     scale: float | None = None
+    crop: int | None = None
     range: tuple[float, float] = (0, 1)
     bgr: bool = False
     mean: tuple[float, ...] = (0,)
@@ -50,7 +51,15 @@ class Preprocessing:
         if channels not in (None, *_MODES):
             raise ValueError(f"the model takes {channels} planes, which a picture does not have: give a .npy file")
         planes = _planes(picture, channels or 3)
-        return self._normalised(torch.stack([self._resized(plane) for plane in planes]))
+        return self._normalised(self._cropped(torch.stack([self._resized(plane) for plane in planes])))
+
+    def _cropped(self, planes: Tensor) -> Tensor:
+        if self.crop is None:
+            return planes
+        top, left = ((side - self.crop + 1) // 2 for side in planes.shape[1:])
+        if self.crop > min(planes.shape[1:]):
+            raise ValueError(f"--crop {self.crop} is larger than the picture, {planes.shape[2]}x{planes.shape[1]}")
+        return planes[:, top : top + self.crop, left : left + self.crop]
 
     def _resized(self, plane: Tensor) -> Tensor:
         if self.size is None and self.scale is None:

@@ -48,14 +48,18 @@ def _range(option: str, text: str) -> tuple[float, float]:
     return low, high
 
 
-def _preprocessing(size: str | None, scale: float | None, range: str, bgr: bool, mean: str, std: str) -> Preprocessing:
+def _preprocessing(
+    size: str | None, scale: float | None, crop: int | None, range: str, bgr: bool, mean: str, std: str
+) -> Preprocessing:
     sides = None if size is None else tuple(map(int, _numbers("--size", size, (1, 2))))
     deviations = _numbers("--std", std, (1, 3, 4))
     if sides is not None and scale is not None:
         raise ValueError("give --size or --scale, not both")
     if min(*(sides or ()), *deviations, 1 if scale is None else scale) <= 0:
         raise ValueError("--size, --scale and --std must be above zero")
-    return Preprocessing(sides, scale, _range("--range", range), bgr, _numbers("--mean", mean, (1, 3, 4)), deviations)
+    return Preprocessing(
+        sides, scale, crop, _range("--range", range), bgr, _numbers("--mean", mean, (1, 3, 4)), deviations
+    )
 
 
 def run(
@@ -71,6 +75,7 @@ def run(
     device: DeviceName = "cpu",
     size: Annotated[str | None, typer.Option(help="N fits and crops to N x N. WxH stretches.")] = None,
     scale: Annotated[float | None, typer.Option(help="Enlarge the picture by this factor.")] = None,
+    crop: Annotated[int | None, typer.Option(min=1, help="Then keep the middle N x N.")] = None,
     range: Annotated[str, typer.Option(help="What black and white become: 0,255 or -1,1.")] = "0,1",
     bgr: Annotated[bool, typer.Option("--bgr", help="Put blue first, as Caffe does.")] = False,
     mean: Annotated[str, typer.Option(help="Subtract this, in the model's range and plane order.")] = "0",
@@ -85,12 +90,10 @@ def run(
     plugin: Plugins = None,
 ) -> None:
     """Run a model on an array or a picture."""
-    pictures = _preprocessing(size, scale, range, bgr, mean, std)
+    pictures = _preprocessing(size, scale, crop, range, bgr, mean, std)
     written = pictures if output_range is None else Preprocessing(range=_range("--output-range", output_range))
     if not image_format(input) and (pictures != Preprocessing() or unbatched):
-        raise ValueError(
-            f"--size, --scale, --range, --bgr, --mean, --std and --unbatched are for pictures, not {input}"
-        )
+        raise ValueError(f"options such as --size, --mean and --unbatched are for pictures, not for {input}")
     if output is not None:
         check_output_path(output, [file, input])
     target = usable_device(device)

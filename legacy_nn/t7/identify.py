@@ -22,6 +22,7 @@ _LOOK_ALIKES = [
     (rb"\x89HDF", "an HDF5 file: open it with h5py"),
     (rb"[^\x00-\x08].{256}ustar", "a tar archive: unpack it, and open the .t7 file inside"),
     (rb"\xff\xfe|\xfe\xff", "UTF-16 text, as a Windows editor or shell leaves: get an unconverted copy"),
+    (rb"[0-8][ \t]+\r?\n", "ASCII with spaces added at the ends of its lines: get an unedited copy"),
     (rb"[0-8]\r[^\n]", "ASCII whose line ends were changed to carriage returns: get an unconverted copy"),
 ]
 

@@ -102,5 +102,6 @@ def test_preprocessing_and_its_undoing(command, seen):
     assert (np.array(Image.open("out.png")) == COLOURS).all()
     assert seen(picture, "--size", "5").shape == (5, 5, 3)
     assert seen(picture, "--size", "7x4").shape == (4, 7, 3)
+    np.testing.assert_allclose(seen(picture, "--crop", "1"), 0.4, atol=1e-6)
     assert seen(picture, "--scale", "2").shape == (4, 6, 3)
     np.testing.assert_allclose(seen(picture, "--residual"), COLOURS / 255 * 2, atol=1e-6)

@@ -119,7 +119,12 @@ def test_ascii_as_editors_leave_it(change):
 
 @pytest.mark.parametrize(
     ("data", "cause"),
-    [(b"1\n0.25", "last newline"), ("1\n0.25\n".encode("utf-16"), "UTF-16"), (b"1\r0.25\r", "carriage returns")],
+    [
+        (b"1\n0.25", "last newline"),
+        ("1\n0.25\n".encode("utf-16"), "UTF-16"),
+        (b"1\r0.25\r", "carriage returns"),
+        (b"1 \n0.25 \n", "spaces added"),
+    ],
 )
 def test_unusable_ascii_names_the_cause(data, cause):
     with pytest.raises(FormatError, match=cause):
