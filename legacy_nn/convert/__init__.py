@@ -1,6 +1,6 @@
 """Converts legacy models to torch.nn modules, to source and to ONNX."""
 
-from . import containers, graphs, stock, unpooling  # noqa: F401  (they register their lowerings)
+from . import containers, graphs, linked, stock, wrappers  # noqa: F401  (they register their lowerings)
 from .building import to_torch
 from .errors import ConversionError
 from .exporting import to_onnx

@@ -8,7 +8,7 @@ import torch
 
 from ..nn import branching
 from ..nn.arguments import from_one
-from ..nn.container import ConcatTable, Container, Decorator, Sequential
+from ..nn.container import ConcatTable, Container, Sequential
 from ..nn.module import Module
 from ..nn.table_arithmetic import CAddTable
 from .lowering import Site, applied, lowers, protected
@@ -92,7 +92,7 @@ def spared(recipe: Recipe) -> Recipe:
     return recipe if recipe.effects.aliases or recipe.effects.writes else protected(recipe)
 
 
-def _table_of(cls: type[torch.nn.Module], recipes: list[Recipe], same_input: bool) -> Recipe:
+def table_of(cls: type[torch.nn.Module], recipes: list[Recipe], same_input: bool) -> Recipe:
     effects = [recipe.effects for recipe in recipes]
     aliases = sum(each.aliases for each in effects)
     return Recipe(cls, *recipes).having(
@@ -112,7 +112,7 @@ def _joined(cls: type[torch.nn.Module], recipes: list[Recipe], **dims: int) -> R
 
 @lowers(ConcatTable)
 def _concat_table(module: ConcatTable, site: Site) -> Recipe:
-    return _table_of(Branches, _branches(module, site), same_input=True)
+    return table_of(Branches, _branches(module, site), same_input=True)
 
 
 @lowers(branching.Concat, branching.DepthConcat)
@@ -124,7 +124,7 @@ def _concat(module: branching.Concat, site: Site) -> Recipe:
 @lowers(branching.ParallelTable)
 def _parallel_table(module: branching.ParallelTable, site: Site) -> Recipe:
     flow = site.flow._replace(ranks=None, writable=False)
-    return _table_of(ParallelTable, [site.lower(child, flow) for child in module.modules], same_input=False)
+    return table_of(ParallelTable, [site.lower(child, flow) for child in module.modules], same_input=False)
 
 
 @lowers(branching.Parallel)
@@ -132,8 +132,3 @@ def _parallel(module: branching.Parallel, site: Site) -> Recipe:
     recipes = [site.lower(child, Flow(site.flow.shared)) for child in module.modules]
     dims = {"input_dim": from_one(module.inputDimension), "output_dim": from_one(module.outputDimension)}
     return _joined(ParallelSlices, recipes, **dims)
-
-
-@lowers(Decorator)
-def _decorator(module: Decorator, site: Site) -> Recipe:
-    return site.lower(module._inner(), site.flow)

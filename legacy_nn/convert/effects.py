@@ -15,12 +15,16 @@ from ..functional.convolution import convolution, temporal_convolution, transpos
 from ..functional.indexing import lookup
 from ..functional.linear import linear
 from ..functional.local_normalization import cross_map_lrn
+from ..functional.style import instance_norm
 from .recipe import Effects, Flow
+
+OUT_OF_PLACE: dict[Callable[..., Any], Callable[..., Any]] = {torch.tanh_: torch.tanh, torch.sigmoid_: torch.sigmoid}
 
 # Their output is new memory that autograd does not keep.
 _WRITABLE = {
     *(linear, convolution, transposed_convolution, temporal_convolution, batch_norm, lookup, pad_borders),
     *(table.add_all, table.join, scaling.add_bias, scaling.scale, scaling.shift, upsampling.upsample_image),
+    instance_norm,
 }
 # Their output is new memory, unless they are in place, and has the rank of their input.
 _SAME_RANK = {
@@ -29,6 +33,7 @@ _SAME_RANK = {
     *(activation.softmax, activation.log_softmax, activation.prelu, activation.absolute, activation.square_root),
     *(noise.dropout, noise.plane_dropout, noise.white_noise, pooling.max_pool, pooling.average_pool),
     *(scaling.add_bias, scaling.scale, scaling.shift, scaling.multiply_constant, scaling.add_constant),
+    *(instance_norm, torch.exp, torch.log, torch.pow, torch.square),
     *(shape.narrow, shape.transpose, shape.cast, upsampling.upsample_image, upsampling.upsample),
 }
 _FRESH = {*_WRITABLE, *_SAME_RANK, shape.select, table.multiply_all, table.subtract, table.divide}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import math
 import os
 import re
 import warnings
@@ -13,6 +14,7 @@ from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
+from torch.export import Dim
 
 from ..nn.activity import Activity, describe, map_tensors, tensors_of
 from ..nn.errors import LayerError
@@ -23,6 +25,15 @@ from .checking import checked_error, expected_output
 from .errors import ConversionError
 from .source import staged
 
+_CHANGES = (
+    {0: (1, 2)},
+    {0: (0, 1)},
+    {1: (1, 1)},
+    {-3: (2, 0)},
+    {-2: (1, 1), -1: (1, 2)},
+    {-2: (1, 2), -1: (1, 3)},
+    {-2: (2, 0), -1: (2, 0)},
+)
 _AXES = {4: ("batch", "planes", "height", "width"), 5: ("batch", "planes", "depth", "height", "width")}
 
 
@@ -93,8 +104,19 @@ def export(model: Module, path: Path, example: Activity) -> Exported:
     several = next((inputs for inputs, _ in cases if all(x.shape[:1] != (1,) for x in inputs)), given)
     output_count = len(tensors_of(net([x.clone() for x in given])))
     failure = None
+    varying = [
+        {dim for inputs, _ in cases for dim in range(x.dim()) if inputs[position].shape[dim] != x.shape[dim]}
+        for position, x in enumerate(given)
+    ]
     # A size on which the model branches must be fixed, or the file would be wrong at other sizes.
-    for inputs, free_dims in [(several, None), (several, 1), (given, 0)]:
+    free = [dict.fromkeys(dims, Dim.AUTO) for dims in varying]
+    attempts = [
+        (several, free, None),
+        (several, [_as_multiples(x, dims, f"input{i}") for i, (x, dims) in enumerate(zip(several, free, strict=True))], None),
+        (several, [dict.fromkeys(dims & {0}, Dim.AUTO) for dims in varying], "every size but the batch's"),
+        (given, [{} for _ in given], "every size"),
+    ]
+    for inputs, free_dims, fixed in attempts:
         try:
             with _quietly():
                 _write(net, inputs, free_dims, output_count, path)
@@ -105,11 +127,21 @@ def export(model: Module, path: Path, example: Activity) -> Exported:
         except Exception as error:
             failure = error
             continue
-        if failure is not None:
-            fixed = "every size but the batch's" if free_dims else "every size"
+        if fixed:
             warnings.warn(f"{fixed} is fixed in the ONNX file. Left free: {_cause(failure)}", stacklevel=3)
         return result
     raise ConversionError(f"cannot export to ONNX: {_cause(failure)}") from failure
+
+
+def _as_multiples(x: Tensor, free_dims: dict[int, Any], name: str) -> dict[int, Any]:
+    """`free_dims`, with image sizes as multiples of a power of 2. The exporter cannot work out by itself that an
+    encoder and its decoder agree on those."""
+    multiples = {}
+    for dim in free_dims.keys() & range(2, x.dim()):
+        step = math.gcd(x.shape[dim], 256)
+        step = min(step, max(x.shape[dim] // 2, 1))
+        multiples[dim] = step * Dim(f"{name}_size{dim}", min=x.shape[dim] // step)
+    return free_dims | multiples
 
 
 def _cause(error: BaseException | None) -> str:
@@ -118,19 +150,22 @@ def _cause(error: BaseException | None) -> str:
     return printable(str(error).strip().partition("\n")[0], 400)
 
 
+def _resized(x: Tensor, change: dict[int, tuple[int, int]]) -> Tensor:
+    """`x` with each size `n` of `change` made `factor * n + more`. Its values repeat, so indices stay in range."""
+    for dim, (factor, more) in change.items():
+        if x.dim() > (dim if dim >= 0 else 2 if dim >= -2 else 4):
+            x = x.index_select(dim, torch.arange(factor * x.shape[dim] + more) % x.shape[dim])
+    return x
+
+
 def _other_sizes(inputs: list[Tensor]) -> Iterator[list[Tensor]]:
-    """The inputs with another batch, length and image size. Their values repeat, so indices stay in range."""
-    changes = [{0: 2}, {0: -1}, {1: 1}, {-2: 1, -1: 2}, {-2: 2, -1: 3}, {-2: 32, -1: 64}]
-    for change in changes:
-        resized = []
-        for x in inputs:
-            for dim, more in change.items():
-                if x.dim() > (dim if dim >= 0 else 2):
-                    size = x.shape[dim] + more if more > 0 else 1
-                    x = x.index_select(dim, torch.arange(size) % x.shape[dim])
-            resized.append(x)
-        if any(x.shape != y.shape for x, y in zip(inputs, resized, strict=True)):
-            yield resized
+    """The inputs with other batch sizes, lengths and image sizes: all at once, then the first few alone."""
+    everyone = range(len(inputs))
+    for chosen in [everyone, *([position] for position in everyone[:3] if len(inputs) > 1)]:
+        for change in _CHANGES:
+            resized = [_resized(x, change) if position in chosen else x for position, x in enumerate(inputs)]
+            if any(x.shape != y.shape for x, y in zip(inputs, resized, strict=True)):
+                yield resized
 
 
 @contextmanager
@@ -150,15 +185,15 @@ def _numbered(stem: str, count: int) -> list[str]:
     return [stem] if count == 1 else [f"{stem}{number}" for number in range(1, count + 1)]
 
 
-def _write(net: nn.Module, inputs: list[Tensor], free_dims: int | None, output_count: int, path: Path) -> None:
+def _write(net: nn.Module, inputs: list[Tensor], free_dims: list[dict[int, Any]], output_count: int, path: Path) -> None:
     program: Any = torch.onnx.export(
         net,
         ([x.clone() for x in inputs],),
+        dynamic_shapes=(free_dims,),
         dynamo=True,
         verbose=False,
         input_names=_numbered("input", len(inputs)),
         output_names=_numbered("output", output_count),
-        dynamic_shapes=([dict.fromkeys(range(x.dim())[:free_dims], torch.export.Dim.AUTO) for x in inputs],),
     )
     graph = program.model.graph
     for node in graph:

@@ -19,9 +19,9 @@ from ..nn.module import Module
 from ..nn.unknown import UnknownModule
 from ..t7.sharing import storage_key
 from ..t7.values import LuaObject, typename
-from .effects import effects_of, saves_memory_in_place
+from .effects import OUT_OF_PLACE, effects_of, saves_memory_in_place
 from .errors import Refusal, Unconvertible, refuse
-from .modules import Apply, ApplyInMode, copy_of
+from .modules import Apply, ApplyInMode, copy_of, with_tuples
 from .recipe import Flow, Held, Recipe, map_leaves
 from .ties import overlapping, retie
 
@@ -113,7 +113,7 @@ class Site:
         return recipe
 
 
-def _is_ours(cls: type) -> bool:
+def is_ours(cls: type) -> bool:
     return cls.__module__.startswith("legacy_nn.")
 
 
@@ -126,18 +126,19 @@ def lowering_of(module: Module) -> Callable[[Any, Site], Recipe]:
     classes = type(module).__mro__
     provider = next(cls for cls in classes if cls in _lowerings or "formula" in vars(cls))
     if provider is Module:
-        hint = "" if _is_ours(type(module)) else ": give the class a formula() in place of updateOutput"
+        hint = "" if is_ours(type(module)) else ": give the class a formula() in place of updateOutput"
         raise Unconvertible(f"it has no PyTorch form{hint}")
     for method in (*_FORWARD, *_BACKWARD, "formula"):
         if callable(vars(module).get(method)):
             raise Unconvertible(f"its {method} has been replaced")
     for method in (*_FORWARD, *_BACKWARD):
         definer = next(cls for cls in classes if method in vars(cls))
-        if _is_ours(definer) and _is_ours(provider):
+        if is_ours(definer) and is_ours(provider):
             # Our classes keep these methods true to the formula, and put any odd backward inside it.
-            trusted = provider not in _lowerings or method in _BACKWARD or issubclass(provider, definer)
+            is_idle = method == "accGradParameters" and not module.parameters()[0]
+            trusted = provider not in _lowerings or issubclass(provider, definer) or is_idle
         else:
-            trusted = definer is Module or (_is_ours(definer) and _follows_formula(definer, method))
+            trusted = definer is Module or (is_ours(definer) and _follows_formula(definer, method))
         if not trusted:
             raise Unconvertible(f"its {method} comes from {definer.__name__}, and conversion would not reproduce it")
     return _lowerings.get(provider, from_formula)
@@ -159,6 +160,10 @@ def from_formula(module: Module, site: Site) -> Recipe:
 
 def lower_call(function: Callable[..., Any], flow: Flow, parameters: Any = (), /, **keywords: Any) -> Recipe:
     """The recipe for `function(x, **keywords)`. Tensors that are views of `parameters` are trainable."""
+    if function in OUT_OF_PLACE:
+        if flow.shared:
+            return applied(function, parameters, **keywords).having(writes=True, ranks=flow.ranks)
+        function = OUT_OF_PLACE[function]
     if keywords.get("inplace"):
         keywords["inplace"] = flow.shared or (flow.writable and saves_memory_in_place(function, keywords))
     offer = _stock.get(function)
@@ -172,6 +177,16 @@ def lower_call(function: Callable[..., Any], flow: Flow, parameters: Any = (), /
 def applied(function: Callable[..., Any], parameters: Any = (), /, **keywords: Any) -> Recipe:
     """`function(x, **keywords)` as an Apply."""
     _require_free(function)
+    tuples = {
+        name: value
+        for name, value in keywords.items()
+        if isinstance(value, tuple | list) and any(isinstance(item, Tensor) for item in value)
+    }
+    if tuples:
+        apart = {f"{name}_{position}": item for name, items in tuples.items() for position, item in enumerate(items)}
+        others = {name: value for name, value in keywords.items() if name not in tuples}
+        lengths = tuple((name, len(items)) for name, items in tuples.items())
+        return applied(with_tuples, parameters, inner=function, tuples=lengths, **others, **apart)
     trainable = {storage_key(parameter) for parameter in parameters}
 
     def argument(name: str, value: Any) -> Any:
@@ -182,7 +197,9 @@ def applied(function: Callable[..., Any], parameters: Any = (), /, **keywords: A
         return map_leaves(partial(setting, name), tuple(value) if isinstance(value, torch.Size) else value)
 
     def setting(name: str, value: Any) -> Any:
-        if not isinstance(value, _PLAIN):
+        if inspect.isroutine(value):
+            _require_free(value)
+        elif not isinstance(value, _PLAIN):
             raise Unconvertible(f"its formula's {name} holds a {type(value).__name__}, where only plain values can be")
         return value
 

@@ -6,7 +6,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from ..functional.table import add_all, join, join_centred
+from ..functional.shape import fold_batch, unfold_batch
+from ..functional.table import add_all, join, join_centred, listed
 
 
 class Apply(nn.Module):
@@ -34,6 +35,13 @@ class ApplyInMode(Apply):
 
     def forward(self, x: Any, **more: Any) -> Any:
         return super().forward(x, training=self.training, **more)
+
+
+def with_tuples(x: Any, inner: Callable[..., Any], tuples: tuple[tuple[str, int], ...], **arguments: Any) -> Any:
+    """Calls `inner`, with the tensors `name_0`, `name_1`, ... gathered into the tuple `name`."""
+    for name, length in tuples:
+        arguments[name] = tuple([arguments.pop(f"{name}_{position}") for position in range(length)])
+    return inner(x, **arguments)
 
 
 class Layers(nn.ModuleList):
@@ -98,8 +106,26 @@ class ParallelSlices(nn.ModuleList):
         return join([self[position](piece) for position, piece in enumerate(slices)], self.output_dim)
 
 
+class MapTable(Layers):
+    """Gives each entry of a list to its own layer, or to the first where there are more entries than layers."""
+
+    def forward(self, xs: Any) -> list[Any]:
+        return [self[position if position < len(self) else 0](x) for position, x in enumerate(listed(xs))]
+
+
+class Bottle(nn.Module):
+    """Merges the input's first dimensions until `dims` are left for `layer`, and parts them in its output."""
+
+    def __init__(self, layer: nn.Module, dims: int) -> None:
+        super().__init__()
+        self.layer, self.dims = layer, dims
+
+    def forward(self, x: Tensor) -> Tensor:
+        return unfold_batch(self.layer(fold_batch(x, self.dims)), x, self.dims)
+
+
 class Tied(nn.Module):
-    """Runs `layer` with some of its tensors computed by `views`, which hold the tensors of other layers."""
+    """Runs `layer` with some of its tensors computed by `views`, from parameters that it does not own."""
 
     def __init__(self, layer: nn.Module, **views: nn.Module) -> None:
         super().__init__()

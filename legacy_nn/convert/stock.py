@@ -10,11 +10,13 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from ..functional import activation, indexing, noise, pooling, shape, upsampling
+from ..functional.adaptive_pooling import adaptive_average_pool
 from ..functional.batch_norm import batch_norm
 from ..functional.borders import pad_borders
 from ..functional.convolution import convolution, transposed_convolution
 from ..functional.linear import linear
 from ..functional.local_normalization import cross_map_lrn
+from ..functional.style import instance_norm
 from .lowering import applied, defaults_of, stock
 from .recipe import Flow, Recipe
 
@@ -140,6 +142,17 @@ def _batch_norm(
         return None
     recipe = layer(cls, len(tensors["running_mean"]), eps=eps, momentum=momentum, affine=affine)
     return recipe.holding(**tensors).in_mode(training)
+
+
+@stock(instance_norm)
+def _instance_norm(flow: Flow, weight: Tensor | None, bias: Tensor | None, planes: int, eps: float) -> Recipe | None:
+    recipe = layer(nn.InstanceNorm2d, planes, eps=eps, affine=weight is not None).holding(weight=weight, bias=bias)
+    return recipe if (weight is None) == (bias is None) else None
+
+
+@stock(adaptive_average_pool)
+def _adaptive_average_pool(flow: Flow, output_size: Sizes) -> Recipe:
+    return Recipe(nn.AdaptiveAvgPool2d, _brief(output_size))
 
 
 def keeps_empty_window(kernel_size: Sizes, stride: Sizes, padding: Sizes, ceil_mode: bool) -> bool:

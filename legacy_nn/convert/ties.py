@@ -60,15 +60,22 @@ def _view(tensor: Tensor, source: Held) -> Recipe:
     return Recipe(Apply, strided, source=source, size=size, stride=tensor.stride(), offset=offset)
 
 
-def _slots(recipe: Recipe) -> dict[str, Held]:
+def slots_of(recipe: Recipe) -> dict[str, Held]:
     """The tensors that the module keeps as attributes. Torch calls its buffers `running_*`."""
     made = {name: Held(tensor, not name.startswith("running_")) for name, tensor in recipe.tensors.items()}
     return made | {name: value for name, value in recipe.keywords.items() if isinstance(value, Held)}
 
 
+def derive(recipe: Recipe, views: dict[str, Recipe]) -> None:
+    """Change `recipe`, wherever it is used, so that `views` compute its tensors of these names."""
+    layer = copy.copy(recipe)
+    layer.paths = []
+    recipe.cls, recipe.args, recipe.keywords, recipe.tensors = Tied, (layer,), dict(views), {}
+
+
 def retie(root: Recipe) -> list[tuple[Recipe, str]]:
     """Make each tensor that is another view of a second one follow it. Gives the recipes where that fails."""
-    slots = {recipe: _slots(recipe) for recipe in root.walk()}
+    slots = {recipe: slots_of(recipe) for recipe in root.walk()}
     distinct = {view_key(held.tensor): held for own in slots.values() for held in own.values()}
     sources: dict[Hashable, Held | None] = {}
     for group in overlapping([held.tensor for held in distinct.values()]):
@@ -88,7 +95,5 @@ def retie(root: Recipe) -> list[tuple[Recipe, str]]:
                 else:
                     views[name] = _view(held.tensor, source)
         if views:
-            layer = copy.copy(recipe)
-            layer.paths = []
-            recipe.cls, recipe.args, recipe.keywords, recipe.tensors = Tied, (layer,), views, {}
+            derive(recipe, views)
     return failures

@@ -1,4 +1,4 @@
-"""Max unpooling, which reads the indices of a pooling layer further up."""
+"""Pairs of layers in which the later one reads what the earlier one kept."""
 
 from __future__ import annotations
 
@@ -8,7 +8,9 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from ..functional.pooling import max_unpool
+from ..nn.arguments import from_one
 from ..nn.unpooling import MaxUnpooling
+from ..packages.nnx import side_channel
 from .errors import Unconvertible
 from .lowering import Site, applied, lowers
 from .recipe import Recipe
@@ -53,3 +55,41 @@ def _unpooling(module: MaxUnpooling, site: Site) -> Recipe:
     else:
         raise Unconvertible("its pooling layer must be plain max pooling that runs before it")
     return recipe.having(aliases=False, writable=True, ranks=site.flow.ranks)
+
+
+class PushTable(nn.Module):
+    """Takes an entry out of a list, and keeps it for a PullTable."""
+
+    def __init__(self, position: int) -> None:
+        super().__init__()
+        self.position = position
+        self.kept: list[Any] = []
+
+    def forward(self, xs: list[Any]) -> list[Any]:
+        self.kept = [xs[self.position]]
+        return [*xs[: self.position], *xs[self.position + 1 :]]
+
+
+class PullTable(nn.Module):
+    """Inserts into a list the entry that `push` last took. A tensor counts as a list of one."""
+
+    def __init__(self, push: PushTable, position: int) -> None:
+        super().__init__()
+        self.push, self.position = push, position
+
+    def forward(self, x: Any) -> list[Any]:
+        xs = [x] if isinstance(x, Tensor) else x
+        return [*xs[: self.position], self.push.kept[0], *xs[self.position :]]
+
+
+@lowers(side_channel.PushTable)
+def _push(module: side_channel.PushTable, site: Site) -> Recipe:
+    return Recipe(PushTable, from_one(module._index, "index")).having(ranks=())
+
+
+@lowers(side_channel.PullTable)
+def _pull(module: side_channel.PullTable, site: Site) -> Recipe:
+    push = site.conversion.recipes.get(id(module._push))
+    if push is None:
+        raise Unconvertible("its PushTable must run before it")
+    return Recipe(PullTable, push, from_one(module._index, "index")).having(repeats=True, ranks=())
