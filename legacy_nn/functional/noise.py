@@ -16,9 +16,11 @@ def dropout(
     x: Tensor, p: float, rescale: bool, inplace: bool, training: bool, always: bool = False, per_batch: bool = False
 ) -> Tensor:
     """Zero entries with probability `p`. Without `rescale`, evaluation multiplies by 1 - p instead."""
-    factor: Tensor | float = 1 if rescale else 1 - p
+    factor: Tensor | float = 1 - p
     if p > 0 and (training or always):
         factor = dropout_mask(x, (1, *x.shape[1:]) if per_batch else x.shape, p, rescale)
+    elif rescale:
+        return x if inplace else x.clone()
     return x.mul_(factor) if inplace else x * factor
 
 

@@ -47,7 +47,8 @@ class Copy(Parameterless):
         self.gradInput = empty_of_type(intype)
         self.output = empty_of_type(outtype)
         self.dontCast = dontCast
-        self._py_passes_through = not forceCopy and self.output.type() == self.gradInput.type()
+        changes_device = ("Cuda" in str(intype)) != ("Cuda" in str(outtype))
+        self._py_passes_through = not (forceCopy or changes_device) and self.output.dtype == self.gradInput.dtype
 
     def _keeps_dtype(self) -> bool:
         return bool(self.dontCast)

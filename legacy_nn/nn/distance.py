@@ -68,13 +68,6 @@ class WeightedEuclidean(_ToCentres):
             raise ValueError("diagCov and weight differ in size")
         return partial(distance.euclidean, weight=self.weight, scales=self.diagCov)
 
-    def _upgrade(self, version: int) -> None:
-        # Until 2015 the centres were called templates.
-        fields = vars(self)
-        if "weight" not in fields and "templates" in fields:
-            fields["weight"], fields["gradWeight"] = fields["templates"], fields.get("gradTemplates")
-        super()._upgrade(version)
-
 
 @register("nn.Cosine")
 class Cosine(_ToCentres):

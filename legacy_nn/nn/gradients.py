@@ -10,6 +10,7 @@ from torch import Tensor
 
 from ..functional.gradients import l1_penalty, reverse_gradient, stop_gradient
 from ..functional.shape import constant
+from ..t7.values import Origin, TorchObject
 from .activity import Activity, zeros_like
 from .arguments import default
 from .criterion import Criterion
@@ -129,4 +130,8 @@ class CriterionTable(_WithOwnLoss):
 
     def _saved_fields(self) -> dict[str, Any]:
         # Torch7 never refills this list, so it has to hold the very object that the criterion writes into.
-        return super()._saved_fields() | {"gradInput": [self.criterion.gradInput]}
+        criterion = TorchObject()
+        criterion._py_origin = Origin(*self.criterion._saved_header())
+        fields = self.criterion._saved_fields()
+        vars(criterion).update(fields)
+        return super()._saved_fields() | {"criterion": criterion, "gradInput": [fields["gradInput"]]}

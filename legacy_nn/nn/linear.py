@@ -22,7 +22,7 @@ def require_bias_for(weight: Tensor, bias: Tensor | None) -> None:
 
 
 def step_alone(module: Module, input: Activity, gradOutput: Activity, lr: float) -> None:
-    """accUpdateGradParameters, for a layer whose parameters are not all its own fields."""
+    """accUpdateGradParameters, for a layer that has its own `parameters` or `updateParameters`."""
     gradients = module.parameters()[1]
     accumulated = [gradient.clone() for gradient in gradients]
     module.zeroGradParameters()

@@ -12,6 +12,7 @@ from ..functional import sparse
 from .activity import Activity
 from .arguments import default
 from .initialisation import reset_uniform
+from .linear import step_alone
 from .module import Formula, Module, Pass
 from .registry import register
 
@@ -32,6 +33,11 @@ class _Sparse(Module):
     def zeroGradParameters(self) -> None:
         super().zeroGradParameters()
         self._py_columns = ()
+
+    def accUpdateGradParameters(self, input: Activity, gradOutput: Tensor, lr: float) -> None:
+        pending = self._py_columns
+        step_alone(self, input, gradOutput, lr)
+        self._py_columns = pending
 
     def updateOutput(self, input: Activity) -> Tensor:
         try:
