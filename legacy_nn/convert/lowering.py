@@ -64,6 +64,8 @@ class Conversion:
         self.typenames: dict[str, str] = {}
         # The latest recipe of each module, by id, for layers that refer to an earlier one.
         self.recipes: dict[int, Recipe] = {}
+        # What recurrent layers pass to each other: shared weights and states, and when those are remembered.
+        self.memo: dict[Any, Any] = {}
 
     @cached_property
     def tied(self) -> set[int]:
