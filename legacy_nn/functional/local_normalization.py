@@ -18,27 +18,40 @@ def cross_map_lrn(x: Tensor, size: int, alpha: float, beta: float, k: float) -> 
     return x * scale.pow(-beta)
 
 
-def local_sum(x: Tensor, filters: tuple[Tensor, ...]) -> Tensor:
-    """One plane: the weighted sum around each pixel, over all planes. `filters` (planes, h, w) apply in turn."""
-    for kernel in filters[:-1]:
-        x = F.conv2d(x, kernel[:, None], None, 1, (kernel.shape[1] // 2, kernel.shape[2] // 2), 1, kernel.shape[0])
-    kernel = filters[-1]
-    return F.conv2d(x, kernel[None], None, 1, (kernel.shape[1] // 2, kernel.shape[2] // 2))
+def local_sum(x: Tensor, kernel: Tensor, first_pass: Tensor | None) -> Tensor:
+    """One plane: the sum around each pixel, over all planes, weighted by `kernel` (planes, h, w).
+
+    A separable kernel has its other half in `first_pass`, which filters each plane by itself.
+    """
+    if first_pass is not None:
+        planes, height, width = first_pass.shape
+        x = F.conv2d(x, first_pass[:, None], padding=(height // 2, width // 2), groups=planes)
+    return F.conv2d(x, kernel[None], padding=(kernel.shape[1] // 2, kernel.shape[2] // 2))
 
 
-def subtractive_normalization(x: Tensor, filters: tuple[Tensor, ...]) -> Tensor:
+def subtractive_normalization(x: Tensor, kernel: Tensor, first_pass: Tensor | None) -> Tensor:
     """`x` (batch, planes, h, w) minus the weighted mean of the part of each neighbourhood that is inside the image."""
-    return x - local_sum(x, filters) / local_sum(x.new_ones(x.shape[-3:]), filters)
+    return x - local_sum(x, kernel, first_pass) / local_sum(x.new_ones(x.shape[-3:]), kernel, first_pass)
 
 
-def divisive_normalization(x: Tensor, filters: tuple[Tensor, ...], threshold: float, value: float) -> Tensor:
+def divisive_normalization(
+    x: Tensor, kernel: Tensor, first_pass: Tensor | None, threshold: float, value: float
+) -> Tensor:
     """`x` (batch, planes, h, w) over the deviation of each neighbourhood, or over `value` up to `threshold`."""
-    deviation = square_root(local_sum(x * x, filters)) / local_sum(x.new_ones(x.shape[-3:]), filters)
+    inside = local_sum(x.new_ones(x.shape[-3:]), kernel, first_pass)
+    deviation = square_root(local_sum(x * x, kernel, first_pass)) / inside
     return x / deviation.masked_fill(deviation <= threshold, value)
 
 
 def contrastive_normalization(
-    x: Tensor, mean_filters: tuple[Tensor, ...], filters: tuple[Tensor, ...], threshold: float, value: float
+    x: Tensor,
+    mean_kernel: Tensor,
+    mean_first_pass: Tensor | None,
+    kernel: Tensor,
+    first_pass: Tensor | None,
+    threshold: float,
+    value: float,
 ) -> Tensor:
     """Subtractive and then divisive normalisation."""
-    return divisive_normalization(subtractive_normalization(x, mean_filters), filters, threshold, value)
+    centred = subtractive_normalization(x, mean_kernel, mean_first_pass)
+    return divisive_normalization(centred, kernel, first_pass, threshold, value)

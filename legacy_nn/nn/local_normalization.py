@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from functools import partial
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor
@@ -83,9 +83,10 @@ class NeighbourhoodNormalization(Module):
             stage.weight += self.kernel.reshape(stage.weight.shape[-2:])
         return estimator.add(Replicate(planes, 1, 3))
 
-    def _filters(self, estimator: Sequential) -> tuple[Tensor, ...]:
+    def _filters(self, estimator: Sequential) -> dict[str, Any]:
         stages = [stage for stage in estimator.modules if isinstance(stage, Filter) and isinstance(stage, Spatial)]
-        return tuple(stage.weight.view(self.nInputPlane, *stage._kernel) for stage in stages)
+        weights = [stage.weight.view(self.nInputPlane, *stage._kernel) for stage in stages]
+        return {"kernel": weights[-1], "first_pass": weights[0] if len(weights) > 1 else None}
 
     def clearState(self) -> NeighbourhoodNormalization:
         for field in vars(self).values():
@@ -105,7 +106,7 @@ class SpatialSubtractiveNormalization(NeighbourhoodNormalization):
         self.subtractor, self.divider, self.coef = CSubTable(), CDivTable(), torch.empty(0)
 
     def formula(self) -> Formula:
-        return partial(subtractive_normalization, filters=self._filters(self.meanestimator))
+        return partial(subtractive_normalization, **self._filters(self.meanestimator))
 
 
 @register("nn.SpatialDivisiveNormalization")
@@ -133,7 +134,7 @@ class SpatialDivisiveNormalization(NeighbourhoodNormalization):
     def formula(self) -> Formula:
         floor = self.thresholder
         filters = self._filters(self.stdestimator)
-        return partial(divisive_normalization, filters=filters, threshold=floor.threshold, value=floor.val)
+        return partial(divisive_normalization, **filters, threshold=floor.threshold, value=floor.val)
 
 
 @register("nn.SpatialContrastiveNormalization")
@@ -154,4 +155,5 @@ class SpatialContrastiveNormalization(NeighbourhoodNormalization):
 
     def formula(self) -> Formula:
         subtractive, divisive = (stage.formula().keywords for stage in self.normalizer.modules)
-        return partial(contrastive_normalization, mean_filters=subtractive["filters"], **divisive)
+        of_mean = {f"mean_{name}": weight for name, weight in subtractive.items()}
+        return partial(contrastive_normalization, **of_mean, **divisive)

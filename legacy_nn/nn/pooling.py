@@ -125,13 +125,16 @@ class SpatialAveragePooling(AveragePooling, Spatial):
 class VolumetricAveragePooling(AveragePooling, Volumetric):
     """The mean of each `kT` x `kW` x `kH` window of (batch, planes, time, height, width).
 
-    As in Torch7, padding fields and ceil mode have no effect.
+    As in Torch7, the padding and ceil mode that cudnn.convert may leave in its fields have no effect.
     """
 
     def __init__(
         self, kT: int, kW: int, kH: int, dT: int | None = None, dW: int | None = None, dH: int | None = None
     ) -> None:
         super().__init__((kT, kW, kH), (dT, dW, dH), (0, 0, 0))
+
+    def ceil(self: Self) -> Self:
+        raise NotImplementedError("nn.VolumetricAveragePooling has no ceil mode, but cudnn's has")
 
     def formula(self) -> Formula:
         return self._mean(padding=(0, 0, 0), ceil_mode=False)

@@ -2,7 +2,7 @@ import pytest
 import torch
 
 from legacy_nn import nn
-from legacy_nn.packages.cudnn import activation, convolution, pooling, softmax
+from legacy_nn.packages import cudnn
 
 IMAGES, VOLUMES, SEQUENCES = (2, 2, 8, 9), (2, 2, 6, 7, 8), (2, 7, 3)
 LAYERS = {
@@ -30,12 +30,12 @@ LAYERS = {
     "zeros": (lambda: nn.SpatialZeroPadding(1, -2, 0, 3), IMAGES),
     "reflection": (lambda: nn.SpatialReflectionPadding(2, 0, -1, 1), IMAGES),
     "bilinear": (lambda: nn.SpatialUpSamplingBilinear(2), IMAGES),
-    "grouped": (lambda: convolution.SpatialDilatedConvolution(2, 4, 2, 2, 1, 1, 1, 0, 2, 3, 2), IMAGES),
-    "grouped full": (lambda: convolution.SpatialFullConvolution(2, 4, 3, 3, 2, 2, groups=2), IMAGES),
-    "padded temporal": (lambda: convolution.TemporalConvolution(3, 2, 3, 1, 1), SEQUENCES[1:]),
-    "cudnn max": (lambda: pooling.SpatialMaxPooling(2, 2, 2, 2, 1, 1).ceil(), IMAGES),
-    "cudnn softmax": (lambda: softmax.VolumetricLogSoftMax(), VOLUMES),
-    "clipped": (lambda: activation.ClippedReLU(0.5), IMAGES),
+    "grouped": (lambda: cudnn.SpatialDilatedConvolution(2, 4, 2, 2, 1, 1, 1, 0, 2, 3, 2), IMAGES),
+    "grouped full": (lambda: cudnn.SpatialFullConvolution(2, 4, 3, 3, 2, 2, groups=2), IMAGES),
+    "padded temporal": (lambda: cudnn.TemporalConvolution(3, 2, 3, 1, 1), SEQUENCES[1:]),
+    "cudnn max": (lambda: cudnn.SpatialMaxPooling(2, 2, 2, 2, 1, 1).ceil(), IMAGES),
+    "cudnn softmax": (lambda: cudnn.VolumetricLogSoftMax(), VOLUMES),
+    "clipped": (lambda: cudnn.ClippedReLU(0.5), IMAGES),
     "batch last": (lambda: nn.SpatialConvolutionCUDA(2, 3, 3, 3, 2, 2, 1), (2, 7, 7, 4)),
 }
 

@@ -4,7 +4,7 @@ import torch.nn.functional as F
 from torch.testing import assert_close
 
 from legacy_nn import LayerError, nn
-from legacy_nn.packages.cudnn import normalization
+from legacy_nn.packages import cudnn
 
 
 def test_one_image_uses_its_own_statistics():
@@ -14,7 +14,7 @@ def test_one_image_uses_its_own_statistics():
 
 
 @pytest.mark.parametrize(
-    ("kind", "shape"), [(nn.SpatialBatchNormalization, (1, 3, 1, 1)), (normalization.BatchNormalization, (1, 3))]
+    ("kind", "shape"), [(nn.SpatialBatchNormalization, (1, 3, 1, 1)), (cudnn.BatchNormalization, (1, 3))]
 )
 def test_a_single_value_gives_the_bias_and_spoils_nothing(kind, shape):
     layer, x = kind(3), torch.randn(shape, dtype=torch.float64)
@@ -51,7 +51,7 @@ def test_another_number_of_planes_is_refused():
 
 
 def test_half_precision_input_with_float_parameters_as_cudnn_saves_them(device):
-    layer, x = normalization.SpatialBatchNormalization(3).to(device), torch.randn(4, 3, 5, 5, device=device).half()
+    layer, x = cudnn.SpatialBatchNormalization(3).to(device), torch.randn(4, 3, 5, 5, device=device).half()
     expected = layer.forward(x.float())
     assert_close(layer.forward(x), expected.half(), atol=1e-2, rtol=1e-2)
     assert layer.backward(x, x).dtype == torch.float16

@@ -78,3 +78,9 @@ def test_half_precision_stays_close(layer_and_input, device):
 )
 def test_layers_print_as_in_torch7(layer, text):
     assert repr(layer) == f"nn.{type(layer).__name__}{text}"
+
+
+def test_the_formula_compiles_as_one_graph(layer_and_input):
+    layer, x = layer_and_input
+    torch.compiler.reset()
+    assert_close(torch.compile(layer.formula(), fullgraph=True, backend="eager")(x), layer.forward(x))

@@ -2,31 +2,32 @@
 
 import io
 
+import pytest
 import torch
 import torch.nn.functional as F
 from torch.testing import assert_close
 
 import legacy_nn
 from legacy_nn import nn
-from legacy_nn.packages.cudnn import activation, convolution, pooling, softmax
+from legacy_nn.packages import cudnn
 
 
 def test_ceil_mode_keeps_a_window_that_starts_in_the_padding():
     x = torch.ones(1, 3, 3)
     assert nn.SpatialMaxPooling(2, 2, 2, 2, 1, 1).ceil().forward(x).shape == (1, 2, 2)
-    maxima = pooling.SpatialMaxPooling(2, 2, 2, 2, 1, 1).ceil().forward(x)
+    maxima = cudnn.SpatialMaxPooling(2, 2, 2, 2, 1, 1).ceil().forward(x)
     assert maxima[0, 0].tolist() == [1, 1, torch.finfo().min]
-    means = pooling.SpatialAveragePooling(2, 2, 2, 2, 1, 1).ceil().forward(x)
+    means = cudnn.SpatialAveragePooling(2, 2, 2, 2, 1, 1).ceil().forward(x)
     assert means[0].tolist() == [[0.25, 0.5, 0], [0.5, 1, 0], [0, 0, 0]]
 
 
 def test_averages_count_the_padding_whatever_the_field_says():
-    layer = pooling.SpatialAveragePooling(3, 3, 1, 1, 1, 1).setCountExcludePad()
+    layer = cudnn.SpatialAveragePooling(3, 3, 1, 1, 1, 1).setCountExcludePad()
     assert_close(layer.forward(torch.ones(1, 1, 1)), torch.full((1, 1, 1), 1 / 9))
 
 
 def test_groups_that_convert_left_on_an_nn_layer_still_count():
-    grouped, x = convolution.SpatialConvolution(4, 4, 3, 3, groups=2), torch.randn(4, 5, 5)
+    grouped, x = cudnn.SpatialConvolution(4, 4, 3, 3, groups=2), torch.randn(4, 5, 5)
     converted = grouped.clone()
     converted.__class__ = nn.SpatialConvolution
     assert_close(converted.forward(x), F.conv2d(x, grouped.weight, grouped.bias, groups=2))
@@ -34,7 +35,7 @@ def test_groups_that_convert_left_on_an_nn_layer_still_count():
 
 def test_tanh_works_in_place():
     x = torch.randn(5)
-    layer, expected = activation.Tanh(True), x.tanh()
+    layer, expected = cudnn.Tanh(True), x.tanh()
     layer.forward(x)
     assert_close(x, expected)
     assert_close(layer.backward(x, torch.ones(5)), 1 - expected**2)
@@ -42,7 +43,7 @@ def test_tanh_works_in_place():
 
 def test_cross_entropy_over_voxels():
     scores, labels, weights = torch.randn(2, 3, 2, 4, 5), torch.randint(3, (2, 2, 4, 5)), torch.rand(3)
-    criterion = softmax.VolumetricCrossEntropyCriterion(weights)
+    criterion = cudnn.VolumetricCrossEntropyCriterion(weights)
     loss = F.cross_entropy(scores.requires_grad_(), labels, weights)
     assert_close(torch.tensor(criterion.forward(scores.detach(), labels + 1)), loss.detach())
     assert_close(criterion.backward(scores.detach(), labels + 1), torch.autograd.grad(loss, scores)[0])
@@ -77,3 +78,9 @@ def test_the_preambles_that_torch7_reads_are_written():
     single, parallel = legacy_nn.load(io.BytesIO(file.getvalue()))
     assert single._py_origin.preamble == [["torch.FloatTensor", 3]]
     assert (parallel._py_origin.version, parallel._py_origin.preamble) == (3, [[2, 4]])
+
+
+def test_only_cudnns_volumetric_average_has_a_ceil_mode():
+    assert cudnn.VolumetricAveragePooling(2, 2, 2).ceil().forward(torch.ones(1, 3, 3, 3)).shape == (1, 2, 2, 2)
+    with pytest.raises(NotImplementedError, match="no ceil mode"):
+        nn.VolumetricAveragePooling(2, 2, 2).ceil()

@@ -52,6 +52,7 @@ class VolumetricAveragePooling(pooling.VolumetricAveragePooling):
     """The mean of each `kT` x `kW` x `kH` window. Unlike nn's it has padding, which counts, and ceil mode."""
 
     _drops_padded_overhang: ClassVar[bool] = False
+    ceil = pooling.Pooling.ceil
 
     def __init__(
         self,
