@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from .surrogate import AddedGradient
+from .surrogate import AddedGradient, with_gradient_of
 
 
 def negate(x: Tensor) -> Tensor:
@@ -62,3 +62,22 @@ def entropy_bonus(x: Tensor, scale: float, below: float | None, average: bool) -
     log_p = torch.log(p + 1e-6)
     slope = scale * (log_p + p / (p + 1e-6)) / total / (x.shape[0] if average else 1)
     return AddedGradient.apply(x, slope if below is None else slope * (-(p * log_p).sum() < below))
+
+
+def binarize(x: Tensor) -> Tensor:
+    """The sign of `x`, with the gradient of `hardtanh`."""
+    return with_gradient_of(x.sign(), F.hardtanh(x))
+
+
+def first_without_gradient(pair: Sequence[Tensor]) -> Tensor:
+    return pair[0].detach()
+
+
+def denormalize_boxes(x: Tensor, mean: Tensor, std: Tensor, inplace: bool, training: bool) -> Tensor:
+    """Outside training, `x * std + mean` for each group of four columns."""
+    if x.dim() != 2 or x.shape[1] % 4 != 0:
+        raise ValueError("the input must be a matrix with four columns for each box")
+    if training:
+        return x
+    y = torch.addcmul(mean, x.unflatten(1, (-1, 4)), std).flatten(1)
+    return x.copy_(y) if inplace else y

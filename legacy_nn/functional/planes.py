@@ -44,9 +44,8 @@ def scale_planes(pair: Sequence[Tensor]) -> Tensor:
 
 
 def mix_planes(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
-    """A linear map with `weight` (out, in) of each pixel of `x` (in, height, width)."""
-    check_single_image(x)
-    return F.conv2d(x, weight[:, :, None, None], bias)
+    """A linear map with `weight` (out, in) of each pixel of `x` (batch, in, height, width). The batch is optional."""
+    return F.conv2d(x, weight[:, :, None, None], bias.flatten())
 
 
 def pixels_as_rows(x: Tensor) -> Tensor:
@@ -108,3 +107,22 @@ def binary_convolution(x: Tensor, weight: Tensor, stride: tuple[int, ...], paddi
     signs = with_gradient_of(torch.ones_like(weight).masked_fill(weight < 0, -1), weight)
     y = F.conv2d(with_gradient_of(x, x * magnitudes.mean((0, 2, 3))[:, None, None]), signs, None, stride, padding)
     return with_gradient_of(y * magnitudes.mean((1, 2, 3))[:, None, None], y)
+
+
+def unit_pixels(x: Tensor) -> Tensor:
+    """Scale each pixel of `x` (batch, planes, height, width) to length 1."""
+    if x.dim() != 4:
+        raise ValueError("the input must be a batch of images")
+    return x * (x.square().sum(1, keepdim=True) + 1e-5).rsqrt()
+
+
+def mirror_borders(x: Tensor, padding: tuple[int, ...]) -> Tensor:
+    """Pad `x` (batch, planes, height, width) with its mirror image, edge included. The border gives no gradient."""
+    if x.dim() != 4:
+        raise ValueError("the input must be a batch of images")
+    left, right, top, bottom = (max(amount, 0) for amount in padding)
+    x = F.pad(x, [min(amount, 0) for amount in padding])
+    for dim, before, after in ((2, top, bottom), (3, left, right)):
+        mirror = x.detach().flip(dim)
+        x = torch.cat([mirror.narrow(dim, x.shape[dim] - before, before), x, mirror.narrow(dim, 0, after)], dim)
+    return x

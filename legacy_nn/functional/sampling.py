@@ -1,4 +1,4 @@
-"""dpnn's random layers."""
+"""The random layers of dpnn and inn."""
 
 from collections.abc import Sequence
 
@@ -74,3 +74,20 @@ def draw_gamma(x: Tensor | Sequence[Tensor], scale: Tensor | float | None, alway
     """In training or `always`, a draw from the gamma distribution of a shape and a scale. Otherwise its mean."""
     shape, scale = with_spread(x, scale)
     return scale * (torch.distributions.Gamma(shape, 1.0).sample() if always or training else shape)
+
+
+def stochastic_pool(x: Tensor, kernel_size: tuple[int, ...], stride: tuple[int, ...], training: bool) -> Tensor:
+    """From each window of `x >= 0`, an entry drawn in proportion to its size, or outside training that draw's mean.
+
+    `x` is (batch, planes, height, width), where the batch is optional. The last windows may stick out.
+    """
+    if x.dim() not in (3, 4):
+        raise ValueError("the input must have 3 or 4 dimensions")
+    below, beside = ((kernel_size[axis] - x.shape[axis]) % stride[axis] for axis in (-2, -1))
+    rows = F.pad(x, (0, beside, 0, below)).unfold(-2, kernel_size[0], stride[0])
+    windows = rows.unfold(-2, kernel_size[1], stride[1]).flatten(-2)
+    if not training:
+        return windows.square().sum(-1) / (windows.sum(-1) + torch.finfo(x.dtype).tiny)
+    sums = windows.detach().cumsum(-1)
+    reached = sums >= (1 - torch.rand_like(sums[..., -1:])) * sums[..., -1:]
+    return windows.gather(-1, reached.int().argmax(-1, keepdim=True))[..., 0]

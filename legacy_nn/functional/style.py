@@ -80,8 +80,8 @@ def fill_last_planes(x: Tensor, planes: int, scale: float) -> Tensor:
     return with_gradient_of(torch.cat([kept, scale * torch.rand_like(replaced)], 1), x)
 
 
-def fill_first_planes(x: Tensor, planes: int) -> Tensor:
-    """Overwrite the first `planes` planes of `x` with uniform noise. The gradient passes unchanged."""
-    replaced = x.narrow(1, 0, planes)
-    replaced.copy_(with_gradient_of(torch.rand_like(replaced), replaced))
-    return x
+def fill_first_planes(x: Tensor, planes: int, inplace: bool) -> Tensor:
+    """`x` (batch, any, ...) with uniform noise in its first `planes` planes. The gradient passes unchanged."""
+    replaced, kept = x.split([planes, x.shape[1] - planes], 1)
+    y = with_gradient_of(torch.cat([torch.rand_like(replaced), kept], 1), x)
+    return x.copy_(y) if inplace else y

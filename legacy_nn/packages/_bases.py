@@ -11,8 +11,9 @@ from torch import Tensor
 from ..functional.style import instance_norm, total_variation_penalty
 from ..nn.activity import Activity, tensors_of
 from ..nn.arguments import default
+from ..nn.borders import ImagePadding
 from ..nn.container import ConcatTable, Decorator, Sequential
-from ..nn.module import Formula, Module
+from ..nn.module import Formula, Module, Pass
 from ..nn.shape import Identity
 
 
@@ -110,3 +111,10 @@ class VariationPenalty(Module):
 
     def formula(self) -> Formula:
         return partial(total_variation_penalty, strength=self.strength)
+
+
+class OddPadding(ImagePadding):
+    """A padding that PyTorch lacks, whose gradient comes from its formula."""
+
+    def _backward(self, input: Tensor, gradOutput: Tensor, step: Pass) -> Activity:
+        return Module._backward(self, input, gradOutput, step)

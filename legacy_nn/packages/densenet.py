@@ -8,8 +8,10 @@ from typing import Any, ClassVar
 from ..functional.planes import appended_planes, joined_planes
 from ..nn.container import Sequential
 from ..nn.registry import register
-from . import cudnn
 from ._bases import Framed
+from .cudnn.activation import ReLU
+from .cudnn.convolution import SpatialConvolution
+from .cudnn.normalization import SpatialBatchNormalization
 
 __all__ = ["DenseConnectLayerCustom"]
 
@@ -25,14 +27,14 @@ class DenseConnectLayerCustom(Framed):
     _torch7_buffers: ClassVar[tuple[str, ...]] = ("input_c", "saved_bn_running_mean", "saved_bn_running_var")
 
     def __init__(self, nChannels: int, opt: Mapping[str, Any]) -> None:
-        self.net1 = Sequential().add(cudnn.SpatialBatchNormalization(nChannels)).add(cudnn.ReLU(True))
+        self.net1 = Sequential().add(SpatialBatchNormalization(nChannels)).add(ReLU(True))
         self.net2 = Sequential()
         growth = opt["growthRate"]
         if opt.get("bottleneck"):
-            self.net2.add(cudnn.SpatialConvolution(nChannels, 4 * growth, 1, 1))
+            self.net2.add(SpatialConvolution(nChannels, 4 * growth, 1, 1))
             nChannels = 4 * growth
-            self.net2.add(cudnn.SpatialBatchNormalization(nChannels)).add(cudnn.ReLU(True))
-        self.net2.add(cudnn.SpatialConvolution(nChannels, growth, 3, 3, 1, 1, 1, 1))
+            self.net2.add(SpatialBatchNormalization(nChannels)).add(ReLU(True))
+        self.net2.add(SpatialConvolution(nChannels, growth, 3, 3, 1, 1, 1, 1))
         super().__init__(self.net1)
         self.add(self.net2)
         self.opt = dict(opt)

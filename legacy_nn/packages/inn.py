@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import partial
 from typing import Any, ClassVar
 
@@ -11,12 +12,15 @@ from torch import Tensor
 from .. import nn
 from ..functional.planes import affine_planes, subtract_image
 from ..functional.regions import roi_max_pool
+from ..functional.sampling import stochastic_pool
 from ..nn import local_normalization, max_pooling, pooling
 from ..nn.arguments import default
+from ..nn.branching import Concat
 from ..nn.container import Sequential
 from ..nn.module import Formula, Module
 from ..nn.parameterless import ShapePreserving
 from ..nn.registry import register
+from ._bases import Replayed
 
 __all__ = [
     "ConstAffine",
@@ -25,7 +29,9 @@ __all__ = [
     "SpatialAveragePooling",
     "SpatialCrossResponseNormalization",
     "SpatialMaxPooling",
+    "SpatialPyramidPooling",
     "SpatialSameResponseNormalization",
+    "SpatialStochasticPooling",
 ]
 
 
@@ -134,3 +140,36 @@ class SpatialSameResponseNormalization(Sequential):
         divisor = Sequential().add(nn.Square()).add(nn.SpatialAveragePooling(size, size, 1, 1, size // 2, size // 2))
         divisor.add(nn.MulConstant(self.alpha, True)).add(nn.AddConstant(1, True)).add(nn.Power(self.beta))
         self.add(nn.ConcatTable().add(nn.Identity()).add(divisor)).add(nn.CDivTable())
+
+
+@register("inn.SpatialPyramidPooling")
+class SpatialPyramidPooling(Concat):
+    """Adaptive max pooling to each (width, height) of `levels`, flattened and joined. The batch is optional."""
+
+    def __init__(self, *levels: Sequence[Any]) -> None:
+        super().__init__(-1)
+        self.pyr = [list(level) for level in (levels[0] if isinstance(levels[0][0], Sequence) else levels)]
+        for width, height in self.pyr:
+            level = Sequential().add(nn.SpatialAdaptiveMaxPooling(width, height))
+            self.add(level.add(nn.View(-1).setNumInputDims(3)).add(nn.Contiguous()))
+
+    def _upgrade(self, version: int) -> None:
+        super()._upgrade(version)
+        # Torch7 sets this to the last dimension in every forward.
+        self.dimension = -1
+
+
+@register("inn.SpatialStochasticPooling")
+class SpatialStochasticPooling(Replayed):
+    """Draws an entry of each window in proportion to its size. Evaluation gives that draw's mean."""
+
+    _torch7_buffers: ClassVar[tuple[str, ...]] = ("indices",)
+
+    def __init__(self, kW: int, kH: int, dW: int | None = None, dH: int | None = None) -> None:
+        super().__init__()
+        self.kW, self.kH, self.dW, self.dH = kW, kH, default(dW, kW), default(dH, kH)
+        self.train = True
+
+    def formula(self) -> Formula:
+        kernel, stride = (self.kH, self.kW), (self.dH, self.dW)
+        return partial(stochastic_pool, kernel_size=kernel, stride=stride, training=bool(self.train))

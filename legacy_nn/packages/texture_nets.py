@@ -9,10 +9,10 @@ from torch import Tensor
 
 from ..functional.style import fill_first_planes, fill_last_planes, normal_planes, wrap_borders
 from ..nn.arguments import default
-from ..nn.module import Formula, Module
+from ..nn.module import Formula
 from ..nn.parameterless import Parameterless, ShapePreserving
 from ..nn.registry import register
-from ._bases import InstanceNorm, VariationPenalty
+from ._bases import InstanceNorm, OddPadding, VariationPenalty
 
 __all__ = ["GenNoise", "InstanceNormalization", "NoiseFill", "SpatialCircularPadding", "TVLoss"]
 
@@ -37,21 +37,11 @@ class TVLoss(VariationPenalty):
 
 
 @register("nn.SpatialCircularPadding", when=lambda fields: "pad_l" in fields)
-class SpatialCircularPadding(Module):
+class SpatialCircularPadding(OddPadding):
     """Pads (batch, planes, height, width) with its opposite edges. Backward leaves the corners out."""
 
-    def __init__(
-        self, pad_l: int, pad_r: int | None = None, pad_t: int | None = None, pad_b: int | None = None
-    ) -> None:
-        super().__init__()
-        self.pad_l = pad_l
-        self.pad_r, self.pad_t, self.pad_b = (default(amount, pad_l) for amount in (pad_r, pad_t, pad_b))
-
     def formula(self) -> Formula:
-        return partial(wrap_borders, padding=(self.pad_l, self.pad_r, self.pad_t, self.pad_b))
-
-    def _summary(self) -> str:
-        return f"(l={self.pad_l},r={self.pad_r},t={self.pad_t},b={self.pad_b})"
+        return partial(wrap_borders, padding=self._amounts())
 
 
 @register("nn.NoiseFill", when=lambda fields: "num_noise_channels" in fields)
@@ -87,7 +77,7 @@ class GenNoise(Parameterless):
 
     def formula(self) -> Formula:
         if self.num_planes is None:
-            return partial(fill_first_planes, planes=3)
+            return partial(fill_first_planes, planes=3, inplace=True)
         return partial(normal_planes, planes=self.num_planes, scale=self.mult)
 
     def _input_gradient(self, input: Tensor, gradOutput: Tensor) -> Tensor:

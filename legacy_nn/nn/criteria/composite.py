@@ -87,10 +87,13 @@ class ParallelCriterion(_WeightedSum):
         self.gradInput = []
         self.repeatTarget = repeatTarget
 
+    def _repeats(self, target: Activity) -> bool:
+        return bool(self.repeatTarget)
+
     def _arguments(self, position: int, input: Activity, target: Activity) -> tuple[Activity, Activity]:
         if position >= len(input):
             raise ValueError(f"the input must have an entry for each of the {len(self.criterions)} criteria")
-        if self.repeatTarget:
+        if self._repeats(target):
             return input[position], target
         # As in Lua, a criterion that takes no target needs no entry.
         return input[position], target[position] if position < len(target) else None

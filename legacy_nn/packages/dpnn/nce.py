@@ -76,7 +76,7 @@ class NCEModule(Replayed):
             self.Z = self.bias.new_tensor([default(vars(self).get("Z"), 1)])
 
     def _saved_fields(self) -> dict[str, Any]:
-        fields = super()._saved_fields()
+        fields = super()._saved_fields() | {"gradInput": [self._empty(), self._empty()]}
         if "aliasmultinomial" not in fields:
             fields["aliasmultinomial"] = _AliasTable(self.unigrams)
         return fields

@@ -1,7 +1,7 @@
 """clementfarabet's nnx. Most of its image layers take one image, (planes, height, width)."""
 
-from .criteria import DistNLLCriterion, TreeNLLCriterion
-from .layers import Minus, MultiSoftMax, SaturatedLU, SpatialClassifier, SpatialLinear
+from .criteria import DistNLLCriterion, SuperCriterion, TreeNLLCriterion
+from .layers import Minus, MultiSoftMax, SaturatedLU, SpatialClassifier, SpatialColorTransform, SpatialLinear
 from .normalization import SpatialNormalization
 from .resampling import (
     PixelSort,
@@ -25,6 +25,7 @@ __all__ = [
     "SaturatedLU",
     "SoftMaxTree",
     "SpatialClassifier",
+    "SpatialColorTransform",
     "SpatialDownSampling",
     "SpatialLinear",
     "SpatialMaxSampling",
@@ -33,5 +34,6 @@ __all__ = [
     "SpatialReSampling",
     "SpatialReSamplingEx",
     "SpatialUpSampling",
+    "SuperCriterion",
     "TreeNLLCriterion",
 ]

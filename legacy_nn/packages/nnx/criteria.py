@@ -8,6 +8,8 @@ from typing import Any
 
 from ... import nn
 from ...functional.addon_losses import distribution_nll, negated_mean
+from ...nn.activity import Activity
+from ...nn.criteria.composite import ParallelCriterion
 from ...nn.criterion import Criterion
 from ...nn.module import Formula
 from ...nn.registry import register
@@ -50,3 +52,14 @@ class TreeNLLCriterion(Criterion):
     def _saved_fields(self) -> dict[str, Any]:
         empty = self._empty()
         return super()._saved_fields() | {"_module": nn.Mean().to(empty.dtype), "_output_grad": empty.new_tensor([-1])}
+
+
+@register("nn.SuperCriterion")
+class SuperCriterion(ParallelCriterion):
+    """A ParallelCriterion that repeats its target unless it is a list."""
+
+    def __init__(self) -> None:
+        super().__init__()
+
+    def _repeats(self, target: Activity) -> bool:
+        return not isinstance(target, list | tuple)

@@ -20,6 +20,12 @@ from ...nn.registry import register
 from .._bases import Framed
 
 _first = partial(select_entry, key=0)
+_LUMINANCE = (0.299, 0.587, 0.114)
+_COLOR_MATRICES = {
+    "rgb2y": (_LUMINANCE,),
+    "rgb2yuv": (_LUMINANCE, (-0.14713, -0.28886, 0.436), (0.615, -0.51499, -0.10001)),
+    "yuv2rgb": ((1, 0, 1.13983), (1, -0.39465, -0.5806), (1, 2.03211, 0)),
+}
 
 
 @register("nn.Minus")
@@ -82,8 +88,25 @@ class SpatialLinear(Module):
     def _backward(self, input: Tensor, gradOutput: Tensor, step: Pass) -> Activity:
         # Torch7 reads weightDecay as a whole number, and only as a switch: it adds the weight once for each pixel.
         if step.scale is not None and int(self.weightDecay):
-            self._gradient("gradWeight", self.weight).add_(self.weight, alpha=step.scale * input[0].numel())
+            self._gradient("gradWeight", self.weight).add_(self.weight, alpha=step.scale * input.numel() / self.fanin)
         return super()._backward(input, gradOutput, step)
+
+
+@register("nn.SpatialColorTransform", when=lambda fields: "linear" in fields)
+class SpatialColorTransform(Module):
+    """A fixed change of colour space: "rgb2y", "rgb2yuv" or "yuv2rgb". nnx's non-linear ones are not supported."""
+
+    def __init__(self, type: str) -> None:
+        super().__init__()
+        if type not in _COLOR_MATRICES:
+            raise ValueError(f"the transform is one of {', '.join(_COLOR_MATRICES)}, not {type!r}")
+        self.transform, self.islinear = type, True
+        self.linear = SpatialLinear(3, len(_COLOR_MATRICES[type]))
+        self.linear.weight.copy_(torch.tensor(_COLOR_MATRICES[type]))
+        self.linear.bias.zero_()
+
+    def formula(self) -> Formula:
+        return self.linear.formula()
 
 
 @register("nn.SpatialClassifier")

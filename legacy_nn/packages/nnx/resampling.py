@@ -12,13 +12,14 @@ from ...nn.arguments import default
 from ...nn.module import Formula, Module
 from ...nn.registry import register
 from ...t7.values import Storage
+from .._bases import OddPadding
 from ._options import or_one_table
 
 _MODES = ("simple", "average", "bilinear")
 
 
 @register("nn.SpatialPadding")
-class SpatialPadding(Module):
+class SpatialPadding(OddPadding):
     """Pads dimensions `y_dim` and `x_dim` with `val`. Negative amounts crop, and missing ones copy the left."""
 
     y_dim: int = 2
@@ -35,15 +36,12 @@ class SpatialPadding(Module):
         x_dim: int | None = 3,
         val: float | None = 0,
     ) -> None:
-        super().__init__()
-        self.pad_l = pad_l
-        self.pad_r, self.pad_t, self.pad_b = (default(amount, pad_l) for amount in (pad_r, pad_t, pad_b))
+        super().__init__(pad_l, pad_r, pad_t, pad_b)
         self.y_dim, self.x_dim, self.val = default(y_dim, 2), default(x_dim, 3), default(val, 0)
 
     def formula(self) -> Formula:
-        padding = (self.pad_l, self.pad_r, self.pad_t, self.pad_b)
         dims = {"y_dim": self.y_dim - 1, "x_dim": self.x_dim - 1}
-        return partial(resampling.pad_two_dims, padding=padding, value=self.val, **dims)
+        return partial(resampling.pad_two_dims, padding=self._amounts(), value=self.val, **dims)
 
 
 class _Sized(Module):

@@ -1,0 +1,26 @@
+"""The layers of facebookresearch/deepmask. Its model classes only hold a `trunk` and branches, which run alone."""
+
+from __future__ import annotations
+
+from functools import partial
+
+from ..functional.planes import mirror_borders
+from ..nn.module import Formula
+from ..nn.registry import register
+from ._bases import OddPadding
+from .inn import ConstAffine
+
+__all__ = ["SpatialConstDiagonal", "SpatialSymmetricPadding"]
+
+
+@register("nn.SpatialSymmetricPadding")
+class SpatialSymmetricPadding(OddPadding):
+    """Pads (batch, planes, height, width) with its mirror image, edge included. Backward leaves the border out."""
+
+    def formula(self) -> Formula:
+        return partial(mirror_borders, padding=self._amounts())
+
+
+@register("nn.SpatialConstDiagonal")
+class SpatialConstDiagonal(ConstAffine):
+    """The earlier name of inn.ConstAffine."""
