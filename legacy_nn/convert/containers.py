@@ -21,12 +21,18 @@ def layer_names(recipes: list[Recipe]) -> list[str]:
     """An attribute name for each recipe: its name in the file, or its kind and a number."""
     names = Namespace(MODULE_ATTRIBUTES)
     given = [None if recipe.name is None else names.claim(identifier(recipe.name)) for recipe in recipes]
-    return [name or names.numbered(_kind(recipe)) for name, recipe in zip(given, recipes, strict=True)]
+    return [name or names.numbered(kind_of(recipe)) for name, recipe in zip(given, recipes, strict=True)]
 
 
-def _kind(recipe: Recipe) -> str:
+def kind_of(recipe: Recipe) -> str:
+    """A word for what `recipe` makes, such as conv."""
     function = recipe.args[0] if recipe.args and callable(recipe.args[0]) else recipe.cls
-    kind = snake_case(identifier(function.__name__)).removesuffix("1d").removesuffix("2d").removesuffix("3d")
+    kind = (
+        snake_case(identifier(recipe.origin or function.__name__))
+        .removesuffix("1d")
+        .removesuffix("2d")
+        .removesuffix("3d")
+    )
     return {"sequential": "block"}.get(kind, kind.rstrip("_0123456789"))
 
 

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import logging
-import math
 import os
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -24,6 +23,9 @@ from .building import to_torch
 from .checking import checked_error, expected_output
 from .errors import ConversionError
 from .source import staged
+
+# Inputs, and what the legacy model gives for them.
+Case = tuple[list[Tensor], Activity]
 
 _CHANGES = (
     {0: (1, 2)},
@@ -95,28 +97,19 @@ def export(model: Module, path: Path, example: Activity) -> Exported:
         model = model.clone().to("cpu", torch.float32).evaluate()
     net = _Interface(to_torch(model), example).eval()
     cases = [(given, expected_output(model, net.nested(given)))]
-    for inputs in _other_sizes(given):
+
+    def add_case(inputs: list[Tensor]) -> bool:
         try:
             cases.append((inputs, expected_output(model, net.nested(inputs))))
         except LayerError:
-            continue
-    # The exporter takes a size of 1 for a fixed one.
-    several = next((inputs for inputs, _ in cases if all(x.shape[:1] != (1,) for x in inputs)), given)
+            return False
+        return True
+
+    for inputs in _other_sizes(given):
+        add_case(inputs)
     output_count = len(tensors_of(net([x.clone() for x in given])))
     failure = None
-    varying = [
-        {dim for inputs, _ in cases for dim in range(x.dim()) if inputs[position].shape[dim] != x.shape[dim]}
-        for position, x in enumerate(given)
-    ]
-    # A size on which the model branches must be fixed, or the file would be wrong at other sizes.
-    free = [dict.fromkeys(dims, Dim.AUTO) for dims in varying]
-    attempts = [
-        (several, free, None),
-        (several, [_as_multiples(x, dims, f"input{i}") for i, (x, dims) in enumerate(zip(several, free, strict=True))], None),
-        (several, [dict.fromkeys(dims & {0}, Dim.AUTO) for dims in varying], "every size but the batch's"),
-        (given, [{} for _ in given], "every size"),
-    ]
-    for inputs, free_dims, fixed in attempts:
+    for inputs, free_dims, fixed in _attempts(cases, add_case):
         try:
             with _quietly():
                 _write(net, inputs, free_dims, output_count, path)
@@ -133,15 +126,33 @@ def export(model: Module, path: Path, example: Activity) -> Exported:
     raise ConversionError(f"cannot export to ONNX: {_cause(failure)}") from failure
 
 
-def _as_multiples(x: Tensor, free_dims: dict[int, Any], name: str) -> dict[int, Any]:
-    """`free_dims`, with image sizes as multiples of a power of 2. The exporter cannot work out by itself that an
-    encoder and its decoder agree on those."""
-    multiples = {}
-    for dim in free_dims.keys() & range(2, x.dim()):
-        step = math.gcd(x.shape[dim], 256)
-        step = min(step, max(x.shape[dim] // 2, 1))
-        multiples[dim] = step * Dim(f"{name}_size{dim}", min=x.shape[dim] // step)
-    return free_dims | multiples
+def _attempts(
+    cases: list[Case], add_case: Callable[[list[Tensor]], bool]
+) -> Iterator[tuple[list[Tensor], list[dict[int, Any]], str | None]]:
+    """An example, the free dimensions of each input, and words for the sizes given up, from best to worst.
+
+    A size on which the model branches must be fixed, or the file would be wrong at other sizes.
+    """
+    given = cases[0][0]
+    # The exporter takes a size of 1 for a fixed one.
+    several = next((inputs for inputs, _ in cases if all(x.shape[:1] != (1,) for x in inputs)), given)
+    free = [
+        {dim: Dim.AUTO for inputs, _ in cases for dim in range(x.dim()) if inputs[position].shape[dim] != x.shape[dim]}
+        for position, x in enumerate(given)
+    ]
+    yield several, free, None
+    # The exporter cannot work out by itself on which image sizes an encoder and its decoder agree.
+    steps = (
+        step for step in (2, 4, 8, 16, 32, 64) if add_case([_resized(x, {-2: (1, step), -1: (1, step)}) for x in given])
+    )
+    if any(dim >= 2 for dims in free for dim in dims) and (step := next(steps, None)):
+        multiples = [
+            {dim: step * Dim(f"input{i}_size{dim}", min=x.shape[dim] // step) if dim >= 2 else Dim.AUTO for dim in dims}
+            for i, (x, dims) in enumerate(zip(several, free, strict=True), 1)
+        ]
+        yield several, multiples, None
+    yield several, [{0: Dim.AUTO} if 0 in dims else {} for dims in free], "every size but the batch's"
+    yield given, [{} for _ in given], "every size"
 
 
 def _cause(error: BaseException | None) -> str:
@@ -185,7 +196,9 @@ def _numbered(stem: str, count: int) -> list[str]:
     return [stem] if count == 1 else [f"{stem}{number}" for number in range(1, count + 1)]
 
 
-def _write(net: nn.Module, inputs: list[Tensor], free_dims: list[dict[int, Any]], output_count: int, path: Path) -> None:
+def _write(
+    net: nn.Module, inputs: list[Tensor], free_dims: list[dict[int, Any]], output_count: int, path: Path
+) -> None:
     program: Any = torch.onnx.export(
         net,
         ([x.clone() for x in inputs],),
@@ -222,7 +235,7 @@ def _name_sizes(graph: Any) -> None:
             )
 
 
-def _check(session: Any, cases: list[tuple[list[Tensor], Activity]], input_count: int) -> Exported:
+def _check(session: Any, cases: list[Case], input_count: int) -> Exported:
     declared = {each.name: each.shape for each in session.get_inputs()}
     errors = []
     for inputs, expected in cases:

@@ -38,6 +38,7 @@ class Call:
     kind: str | None = None
     # For a graph, which becomes a class: its wiring. The labels of the arguments are then its layers' names.
     wiring: Any = None
+    comment: str = ""
 
     def walk(self) -> Iterator[Atom | Call]:
         yield self
@@ -68,7 +69,7 @@ def render(node: Atom | Call, depth: int, before: str = "", after: str = "") -> 
     nested = any(isinstance(each, Call) and each.kind and len(each.arguments) > 1 for each in node.walk())
     if not nested and len(line := margin + before + _one_line(node) + after) <= WIDTH:
         return [line]
-    lines = [margin + before + node.opening]
+    lines = [margin + before + node.opening + f"  # {node.comment}" * bool(node.comment)]
     for label, value, count in _runs(node):
         wrapping = ("*[", f" for _ in range({count})],") if count > 1 else (label, ",")
         lines += render(value, depth + 1, *wrapping)
@@ -141,9 +142,9 @@ def _extract(uses: list[Call], names: Namespace) -> Block:
         for atom in atoms:
             atom.text, atom.local = block.parameters[-1], True
     for position, use in enumerate(uses):
-        use.opening, use.closing, use.kind, use.wiring = f"{block.name}(", ")", None, None
+        use.opening, use.closing, use.kind, use.wiring, use.comment = f"{block.name}(", ")", None, None, ""
         use.arguments = [
-            (f"{name}=" * (len(columns) > 2), Atom(values[position], name, True, values[position] in local_texts))
+            (f"{name}=" * (len(columns) > 1), Atom(values[position], name, True, values[position] in local_texts))
             for name, values in zip(block.parameters, columns, strict=True)
         ]
     return block

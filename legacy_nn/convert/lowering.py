@@ -15,6 +15,7 @@ from typing import Any, TypeVar
 import torch
 from torch import Tensor
 
+from ..nn.container import Decorator, Sequential
 from ..nn.module import Module
 from ..nn.unknown import UnknownModule
 from ..t7.sharing import storage_key
@@ -110,6 +111,8 @@ class Site:
         recipe.paths.append(self.path)
         self.conversion.recipes[id(self.module)] = recipe
         self.conversion.typenames[self.path] = str(typename(self.module))
+        if isinstance(self.module, Sequential | Decorator) and type(self.module) not in _lowerings:
+            recipe.origin = type(self.module).__name__
         name = vars(self.module).get("name")
         recipe.name = name if isinstance(name, str) and name else recipe.name
         return recipe

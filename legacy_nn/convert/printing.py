@@ -11,6 +11,7 @@ from typing import Any
 import torch
 from torch import nn
 
+from .containers import kind_of
 from .copying import Library, is_plain, literal
 from .errors import Unconvertible
 from .expressions import INDENT, Atom, Block, Call, extract_blocks, render
@@ -94,8 +95,11 @@ class Printer:
                 return self._call(value)
             if value not in self._variables:
                 call = self._call(value)
-                self._variables[value] = self.library.names.claim(identifier(value.name or "shared")), call
-            return Atom(self._variables[value][0], "layer", local=True)
+                self._variables[value] = (
+                    self.library.names.claim(identifier(value.name or f"shared_{kind_of(value)}")),
+                    call,
+                )
+            return Atom(self._variables[value][0], kind_of(value), local=True)
         if isinstance(value, Held):
             return self._zeros(value, role)
         if is_plain(value):
@@ -134,6 +138,7 @@ class Printer:
             call.closing = f").to({self._plain(types[0])})"
         if recipe.arguments(Recipe):
             call.kind = _block_kind(recipe)
+            call.comment = identifier(recipe.origin) if recipe.origin else ""
             if len(arguments) == 1 and isinstance(entries := arguments[0][1], Call) and entries.kind == "layers":
                 call.opening, call.closing = call.opening + entries.opening, entries.closing + call.closing
                 call.arguments = entries.arguments
@@ -186,9 +191,13 @@ def _place(path: str) -> str:
 
 
 def _block_kind(recipe: Recipe) -> str:
-    if recipe.cls is not nn.Sequential:
+    """What to call a function that makes this container."""
+    if recipe.origin:
+        return kind_of(recipe)
+    children = recipe.arguments(Recipe)
+    if recipe.cls is not nn.Sequential or not children:
         return f"{snake_case(recipe.cls.__name__)}_block"
-    inner = [_block_kind(child) for child in recipe.arguments(Recipe) if child.arguments(Recipe)]
-    if len(inner) > 1 and len(inner) == len(recipe.arguments(Recipe)):
+    inner = [_block_kind(child) for child in children if child.arguments(Recipe)]
+    if len(inner) > 1 and len(inner) == len(children):
         return "stage"
-    return inner[0] if len(inner) == 1 else "block"
+    return f"{(inner[0] if inner else kind_of(children[0])).removesuffix('_block')}_block"

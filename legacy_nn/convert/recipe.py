@@ -64,6 +64,8 @@ class Recipe:
         # The layer's name in the file, and the paths of the legacy layers whose output this module gives.
         self.name: str | None = None
         self.paths: list[str] = []
+        # The class of a legacy layer that was built of other layers, such as Inception.
+        self.origin: str | None = None
 
     def holding(self, **tensors: Tensor | None) -> Recipe:
         """Give values to the parameters and buffers that the constructor makes. Those left out are zeros."""

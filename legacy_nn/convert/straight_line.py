@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import heapq
-from collections import Counter, defaultdict
+from collections import Counter
 from typing import Any, NamedTuple
 
 from .expressions import INDENT, Atom, Call, render
 from .names import Namespace
+
+# A call is written inside the one that uses it while both together stay about this short.
+_LONGEST_EXPRESSION = 84
 
 
 class Wiring(NamedTuple):
@@ -25,31 +28,36 @@ class Wiring(NamedTuple):
 
 
 class _Line(NamedTuple):
-    """`targets = before(sources)after`. A line that unpacks has a target for each entry, or None."""
+    """`targets = before(sources)after`. A line that unpacks has a target, or None, for each entry."""
 
     targets: list[int | None]
-    sources: list[int]
+    # Slots, or lines that are written in their place.
+    sources: list[Any]
     before: str = ""
     after: str = ""
     unpacks: bool = False
 
+    def width(self) -> int:
+        inside = sum(source.width() if isinstance(source, _Line) else 6 for source in self.sources)
+        return len(self.before) + inside + len(self.after) + 2 * len(self.sources)
 
-def _lines(wiring: Wiring) -> tuple[list[_Line], int, dict[int, str]]:
-    """The statements, the slot of the result, and the names that slots would like."""
+
+def _lines(wiring: Wiring) -> tuple[list[_Line], dict[int, str]]:
+    """The statements, of which the last gives the result, and the names that slots would like."""
     lengths, inline = dict(wiring.lengths), dict(wiring.inline)
     lines: list[_Line] = []
     same: dict[int, int] = {}
     wishes: dict[int, str] = {}
-    unpacked: defaultdict[int, list[int | None]] = defaultdict(list)
+    unpacked: dict[int, list[int | None]] = {}
     for slot, (layer, slots, entry) in enumerate(wiring.steps, 1):
         sources = [same.get(source, source) for source in slots]
         code = ("", "") if layer is None else inline.get(layer, (f"self.{layer}(", ")"))
         if entry is not None:
             # One statement unpacks all entries, and so checks their number.
+            if slots[0] not in unpacked:
+                unpacked[slots[0]] = [None] * lengths[slots[0]]
+                lines.append(_Line(unpacked[slots[0]], sources, unpacks=True))
             targets = unpacked[slots[0]]
-            if not targets:
-                targets += [None] * lengths[slots[0]]
-                lines.append(_Line(targets, sources, unpacks=True))
             same[slot] = targets[entry] = targets[entry] or slot
         elif len(sources) == 1 and code == ("", ""):
             same[slot] = sources[0]
@@ -60,7 +68,26 @@ def _lines(wiring: Wiring) -> tuple[list[_Line], int, dict[int, str]]:
             lines.append(_Line([slot], sources, *code))
         if layer in wiring.named:
             wishes.setdefault(same.get(slot, slot), layer)
-    return lines, same.get(len(wiring.steps), len(wiring.steps)), wishes
+    result = same.get(len(wiring.steps), len(wiring.steps))
+    if not lines or lines[-1].unpacks or lines[-1].targets != [result]:
+        lines.append(_Line([None], [result]))
+    inputs = {slot: f"input{i}" for i, slot in enumerate(unpacked.get(0, ()), 1) if slot is not None}
+    outputs = {slot: f"output{i}" for i, slot in enumerate(lines[-1].sources, 1) if not lines[-1].before and slot}
+    return lines, outputs | inputs | wishes
+
+
+def _nested(lines: list[_Line], uses: Counter[int]) -> list[_Line]:
+    """Write values that are used once, by the very next line, inside that line. The order of the calls stays."""
+    result: list[_Line] = []
+    for line in lines:
+        for position in reversed(range(len(line.sources))):
+            slot, previous = line.sources[position], result[-1] if result else None
+            if previous and not previous.unpacks and previous.targets == [slot] and uses[slot] == 1:
+                if line.width() + previous.width() > _LONGEST_EXPRESSION:
+                    break
+                line.sources[position] = result.pop()
+        result.append(line)
+    return result
 
 
 class _Variables:
@@ -79,35 +106,40 @@ class _Variables:
             heapq.heappush(self._free, (self._ranks[name], name))
         return name
 
-    def write(self, slot: int | None, unpacks: bool) -> str:
+    def write(self, slot: int | None, is_kept: bool) -> str:
         if slot is None:
             return "_"
-        if slot in self._of:
-            return self._of[slot]
-        if slot in self._wishes and (unpacks or self._uses[slot] > 1):
-            name = self._names.claim(self._wishes[slot])
-        elif self._free:
-            name = heapq.heappop(self._free)[1]
-        else:
-            name = self._names.numbered("x")
-            self._ranks[name] = len(self._ranks)
-        self._of[slot] = name
-        return name
+        if slot not in self._of:
+            if slot in self._wishes and (is_kept or self._uses[slot] > 1):
+                self._of[slot] = self._names.claim(self._wishes[slot])
+            elif self._free:
+                self._of[slot] = heapq.heappop(self._free)[1]
+            else:
+                self._of[slot] = self._names.numbered("x")
+                self._ranks[self._of[slot]] = len(self._ranks)
+        return self._of[slot]
+
+    def inputs(self, line: _Line) -> list[str]:
+        return [self._inner(each) if isinstance(each, _Line) else self.read(each) for each in line.sources]
+
+    def _inner(self, line: _Line) -> str:
+        inputs = self.inputs(line)
+        return line.before + (inputs[0] if len(inputs) == 1 else f"[{', '.join(inputs)}]") + line.after
 
 
 def forward_lines(wiring: Wiring, taken: set[str]) -> list[str]:
-    lines, result, wishes = _lines(wiring)
-    if not lines or lines[-1].unpacks or lines[-1].targets != [result]:
-        lines.append(_Line([None], [result]))
-    variables = _Variables(Counter(source for line in lines for source in line.sources), wishes, taken)
+    lines, wishes = _lines(wiring)
+    uses = Counter(source for line in lines for source in line.sources)
+    returned = set(lines[-1].sources)
+    variables = _Variables(uses, wishes, taken)
     code = [f"{INDENT}def forward(self, x):"]
-    for line in lines:
-        inputs = [Atom(variables.read(source)) for source in line.sources]
+    for line in _nested(lines, uses):
+        inputs = [Atom(text) for text in variables.inputs(line)]
         value = inputs[0] if len(inputs) == 1 else Call("[", [("", atom) for atom in inputs], "]")
         if line is lines[-1]:
             start = "return "
         else:
-            names = [variables.write(target, line.unpacks) for target in line.targets]
+            names = [variables.write(target, line.unpacks or target in returned) for target in line.targets]
             start = f"{', '.join(names)}{',' * (line.unpacks and len(names) == 1)} = "
         code += render(value, 2, start + line.before, line.after)
     return code
