@@ -32,11 +32,11 @@ def add_bias(x: Tensor, bias: Tensor) -> Tensor:
     return x + (bias if x.dim() == bias.dim() and x.shape == bias.shape else bias.reshape(x.shape[1:]))
 
 
-def multiply_constant(x: Tensor, constant: float, inplace: bool) -> Tensor:
+def multiply_constant(x: Tensor, constant: float, inplace: bool = False) -> Tensor:
     return x.mul_(constant) if inplace else x * constant
 
 
-def add_constant(x: Tensor, constant: float | Tensor, inplace: bool) -> Tensor:
+def add_constant(x: Tensor, constant: float | Tensor, inplace: bool = False) -> Tensor:
     """Add a number, or a vector to a vector or to each row of a matrix."""
     if isinstance(constant, Tensor):
         if x.dim() > 2 or x.shape[-1] != constant.shape[0]:

@@ -37,7 +37,7 @@ def cast(x: Tensor, dtype: torch.dtype) -> Tensor:
     return x.to(dtype, copy=True, memory_format=torch.contiguous_format)
 
 
-def view(x: Tensor, size: tuple[int, ...], sample_dims: int | None) -> Tensor:
+def view(x: Tensor, size: tuple[int, ...], sample_dims: int | None = None) -> Tensor:
     """`x` as `size`, behind a batch dimension that takes up what is left over."""
     batch_dims = 0 if sample_dims is None else x.dim() - sample_dims
     count, known = math.prod(x.shape[batch_dims:]), abs(math.prod(size))
@@ -47,7 +47,7 @@ def view(x: Tensor, size: tuple[int, ...], sample_dims: int | None) -> Tensor:
     return x.reshape(size if batch_dims == 0 and batch == 1 else (batch, *size))
 
 
-def reshape(x: Tensor, size: tuple[int, ...], batched: bool | None) -> Tensor:
+def reshape(x: Tensor, size: tuple[int, ...], batched: bool | None = None) -> Tensor:
     """`x` as `size` or (batch, *size). Unless told, it is a batch if its count differs or it starts with a 1."""
     if batched is None:
         count = math.prod(size)

@@ -75,7 +75,7 @@ def join_centred(xs: Sequence[Tensor], dim: int) -> Tensor:
     return torch.cat(padded, dim)
 
 
-def split(x: Tensor, dim: int, sample_dims: int | None) -> list[Tensor]:
+def split(x: Tensor, dim: int, sample_dims: int | None = None) -> list[Tensor]:
     """Views of the slices along `dim` of a sample."""
     return list(x.unbind(batched_dim(x, dim, sample_dims)))
 
