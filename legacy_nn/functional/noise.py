@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 
@@ -39,6 +40,14 @@ def plane_dropout(x: Tensor, p: float, plane_dims: int, training: bool, always: 
 def rrelu_slopes(x: Tensor, lower: float, upper: float) -> Tensor:
     """1 where `x` is positive, and elsewhere uniform between the bounds."""
     return torch.empty_like(x).uniform_(lower, upper).masked_fill_(x > 0, 1)
+
+
+def rrelu(x: Tensor, lower: float, upper: float, inplace: bool, training: bool) -> Tensor:
+    """A leaky ReLU with random slopes, or their mean in evaluation. F.rrelu does not export to ONNX."""
+    if not training:
+        return F.leaky_relu(x, (lower + upper) / 2, inplace)
+    slopes = rrelu_slopes(x, lower, upper)
+    return x.mul_(slopes) if inplace else x * slopes
 
 
 def normal_noise(x: Tensor, mean: float, std: float) -> Tensor:

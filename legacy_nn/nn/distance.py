@@ -105,7 +105,8 @@ class CosineDistance(OfPair):
 class PairwiseDistance(OfPair):
     """The p-norm of the difference of two vectors, or each pair of rows."""
 
-    _state_fields: ClassVar[tuple[str, ...]] = ("diff", "outExpand", "grad", "ones")
+    _state_fields: ClassVar[tuple[str, ...]] = ("outExpand", "grad", "ones")
+    _torch7_buffers: ClassVar[tuple[str, ...]] = ("diff",)
 
     norm: float = 2
 

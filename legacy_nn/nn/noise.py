@@ -6,10 +6,18 @@ from functools import partial
 from typing import ClassVar
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
-from ..functional.noise import dropout, dropout_mask, normal_noise, plane_dropout, plane_mask, rrelu_slopes, white_noise
+from ..functional.noise import (
+    dropout,
+    dropout_mask,
+    normal_noise,
+    plane_dropout,
+    plane_mask,
+    rrelu,
+    rrelu_slopes,
+    white_noise,
+)
 from .arguments import default
 from .module import Formula
 from .parameterless import ShapePreserving
@@ -82,9 +90,15 @@ class Dropout(_Random):
         self.p = p
 
     def formula(self) -> Formula:
-        options = {"always": self.stochastic_inference, "per_batch": self.mono}
-        chosen = {name: True for name, value in options.items() if value}
-        return partial(dropout, p=self.p, rescale=self.v2, inplace=self.inplace, training=bool(self.train), **chosen)
+        return partial(
+            dropout,
+            p=self.p,
+            rescale=self.v2,
+            inplace=self.inplace,
+            training=bool(self.train),
+            always=self.stochastic_inference,
+            per_batch=bool(self.mono),
+        )
 
     def _draws(self) -> bool:
         return self.p > 0 and bool(self.train or self.stochastic_inference)
@@ -192,7 +206,7 @@ class RReLU(_Random):
         self.inplace = bool(ip)
 
     def formula(self) -> Formula:
-        return partial(F.rrelu, lower=self.lower, upper=self.upper, training=bool(self.train), inplace=self.inplace)
+        return partial(rrelu, lower=self.lower, upper=self.upper, training=bool(self.train), inplace=self.inplace)
 
     def updateOutput(self, input: Tensor) -> Tensor:
         if not self.train:
