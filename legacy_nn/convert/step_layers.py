@@ -8,6 +8,7 @@ from typing import Any
 
 from torch import Tensor, nn
 
+from ..functional.sequences import as_indices
 from ..nn.module import Module
 from ..packages import rnn
 from ..packages.rnn.blueprints import is_altered
@@ -18,7 +19,7 @@ from . import recurrent_modules as modules
 from . import recurrent_weights as weights
 from .containers import chain
 from .errors import Unconvertible
-from .lowering import Site, applied, lowering_of, lowers
+from .lowering import Site, applied, from_formula, lowering_of, lowers
 from .recipe import Flow, Recipe
 from .recurrent_cells import CustomCell, PeepholeLSTMCell, ResetFirstGRUCell, SimpleRNNCell
 from .sequence_layers import memory, require_no_given_state
@@ -196,3 +197,14 @@ def _mask_zero(module: rnn.MaskZero, site: Site) -> Recipe:
     return layer(modules.MaskZero, inside, sample_dims=module.nInputDim).having(
         aliases=False, writes=inside.effects.writes
     )
+
+
+@lowers(rnn.LookupTableMaskZero)
+def _lookup_from_zero(module: rnn.LookupTableMaskZero, site: Site) -> Recipe:
+    options = module.formula().keywords
+    weight = options.pop("weight").clone()
+    if options.pop("padding_idx") or id(module.weight) in site.conversion.tied:
+        return from_formula(module, site)
+    weight[0] = 0
+    embedding = layer(nn.Embedding, *weight.shape, padding_idx=0, **options).holding(weight=weight)
+    return chain([applied(as_indices, count=len(weight)), embedding]).having(aliases=False, writable=True)

@@ -4,7 +4,7 @@ from typing import Any
 
 from torch import Tensor
 
-from .indexing import lookup
+from .indexing import lookup, zero_based
 
 
 def scalar_add(x: Tensor, addend: float, negate: bool = False) -> Tensor:
@@ -18,6 +18,11 @@ def reverse_along(x: Tensor, dim: int) -> Tensor:
 def lookup_from_zero(indices: Tensor, weight: Tensor, **options: Any) -> Tensor:
     """The rows of `weight` at `indices`. The index 0 is padding, and gives zeros."""
     return lookup(indices + 1, weight, **options).masked_fill((indices == 0).unsqueeze(-1), 0)
+
+
+def as_indices(indices: Tensor, count: int) -> Tensor:
+    """Indices in 0..count - 1 as integers. Negative ones go out of range."""
+    return zero_based(indices + 1, count)
 
 
 def norm_penalty_gradient(h: Tensor, other: Tensor, beta: float) -> Tensor:

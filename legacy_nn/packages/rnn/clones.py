@@ -14,36 +14,43 @@ from ...nn.module import Module
 __all__: list[str] = []
 
 
+def _shared_fields(module: Module) -> list[str]:
+    """Parameters, their gradients and, as in dpnn's sharedClone, the statistics of batch normalisation."""
+    names = [name for pair in module._parameter_fields for name in pair] + ["running_mean", "running_var"]
+    return [name for name in names if isinstance(vars(module).get(name), Tensor)]
+
+
 def shared_clone(module: Module, kept: Iterable[Module] = ()) -> Module:
     """A copy of `module` with the same parameters and gradients. The modules in `kept` are not copied."""
     weights, gradients = module.parameters()
-    memo: dict[int, Any] = {id(shared): shared for shared in (*weights, *gradients, *kept)}
-    twin = copy.deepcopy(module, memo)
-    if twin is not module:
-        tie(twin, module)
-    return twin
+    fields = [vars(inner)[name] for inner in module.listModules() for name in _shared_fields(inner)]
+    memo: dict[int, Any] = {id(shared): shared for shared in (*weights, *gradients, *fields, *kept)}
+    return copy.deepcopy(module, memo)
 
 
 def tie(twin: Module, module: Module, where: Callable[[Tensor, Tensor], bool] = lambda mine, theirs: True) -> None:
-    """Note which parameters of `twin` are `module`'s, for `follow`."""
+    """Note which tensors of `twin` are `module`'s, for `follow`. A parameter's gradient goes with it."""
     ties = []
     for mine, theirs in zip(twin.listModules(), module.listModules(), strict=True):
+        gradients = {gradient for _, gradient in theirs._parameter_fields}
+        own = [name for name in _shared_fields(theirs) if name not in gradients]
         if mine is not theirs:
-            shared = [entry for entry in theirs._own_parameters() if where(vars(mine)[entry[0]], entry[2])]
-            ties.append((mine, theirs, [(name, gradient) for name, gradient, _ in shared]))
+            ties.append((mine, theirs, [name for name in own if where(vars(mine)[name], vars(theirs)[name])]))
     vars(twin)["_py_ties"] = ties
 
 
 def follow(twin: Module, module: Module) -> Module:
-    """`twin`, with the parameters and mode that `module` has now. getParameters or the user may have moved them."""
+    """`twin`, with the tensors and mode that `module` has now. getParameters or the user may have moved them."""
     if twin is not module:
         if "_py_ties" not in vars(twin):
             tie(twin, module)
-        for mine, theirs, fields in vars(twin)["_py_ties"]:
+        for mine, theirs, names in vars(twin)["_py_ties"]:
             mine.train = theirs.train
-            for name, gradient in fields:
-                weight = vars(mine)[name] = vars(theirs)[name]
-                vars(mine)[gradient] = theirs._gradient(gradient, weight)
+            if names:
+                vars(mine).update({name: vars(theirs)[name] for name in names})
+                for name, gradient, weight in theirs._own_parameters():
+                    if name in names:
+                        vars(mine)[gradient] = theirs._gradient(gradient, weight)
     return twin
 
 
