@@ -28,12 +28,20 @@ def overhanging_max_pool(
     dilation: tuple[int, ...],
 ) -> Tensor:
     """`max_pool` in ceil mode that keeps a last window which starts beyond `x`. That gives the lowest number."""
-    y = max_pool(x, kernel_size, stride, padding, dilation, True)
-    for dim in range(-len(stride), 0):
-        covered = (y.shape[dim] - 1) * stride[dim] + dilation[dim] * (kernel_size[dim] - 1) + 1
-        if covered < x.shape[dim] + 2 * padding[dim]:
-            y = torch.cat([y, torch.full_like(y.narrow(dim, 0, 1), torch.finfo(y.dtype).min)], dim)
-    return y
+    span = tuple(gap * (taps - 1) + 1 for gap, taps in zip(dilation, kernel_size, strict=True))
+    x = pad_to_whole_windows(x, span, stride, padding, torch.finfo(x.dtype).min)
+    return max_pool(x, kernel_size, stride, (0,) * len(stride), dilation, False)
+
+
+def pad_to_whole_windows(
+    x: Tensor, span: tuple[int, ...], stride: tuple[int, ...], padding: tuple[int, ...], value: float
+) -> Tensor:
+    """Add `padding`, and after it as much as the last window of ceil mode needs."""
+    borders: list[int] = []
+    for dim in range(-1, -len(stride) - 1, -1):
+        left_over = (x.shape[dim] + 2 * padding[dim] - span[dim]) % stride[dim]
+        borders += [padding[dim], padding[dim] + (stride[dim] - left_over) % stride[dim]]
+    return F.pad(x, borders, value=value)
 
 
 def average_pool(
@@ -58,11 +66,12 @@ def overhanging_average_pool(
 
     That gives 0, or 0 / 0 if it starts just where the padding ends.
     """
-    y = average_pool(x, kernel_size, stride, padding, True, True, divide)
+    padded = pad_to_whole_windows(x, kernel_size, stride, padding, 0)
+    y = average_pool(padded, kernel_size, stride, (0,) * len(stride), False, True, divide)
     for dim in range(-len(stride), 0):
-        start, padded = y.shape[dim] * stride[dim], x.shape[dim] + 2 * padding[dim]
-        if start - stride[dim] + kernel_size[dim] < padded:
-            y = torch.cat([y, y.narrow(dim, 0, 1).detach() * (math.nan if start == padded else 0)], dim)
+        starts = torch.arange(y.shape[dim], device=y.device) * stride[dim]
+        counted = (x.shape[dim] + 2 * padding[dim] - starts).clamp(max=kernel_size[dim])
+        y = y * (kernel_size[dim] / counted.to(y.dtype)).view(-1, *[1] * (-1 - dim))
     return y
 
 

@@ -25,11 +25,11 @@ def temporal_max_pool(x: Tensor, kernel_size: int, stride: int) -> Tensor:
 
 
 def k_max_pool(x: Tensor, minimum: int, factor: float) -> Tensor:
-    """Each feature's `max(minimum, factor * time)` largest values, in their order. A tie goes to the earlier."""
+    """Each feature's `max(minimum, factor * time)` largest values, in their order."""
     if x.dim() not in (2, 3) or x.shape[-2] < minimum:
         raise ValueError(f"the input must be a sequence of at least {minimum} frames, or a batch of those")
     k = max(minimum, math.ceil(factor * x.shape[-2]))
-    largest = x.sort(dim=-2, descending=True, stable=True).indices.narrow(-2, 0, k)
+    largest = x.topk(k, dim=-2).indices
     return x.gather(-2, largest.sort(dim=-2).values)
 
 

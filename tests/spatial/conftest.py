@@ -18,6 +18,7 @@ LAYERS = {
     "row": (lambda: nn.TemporalRowConvolution(3, 2), SEQUENCES),
     "max": (lambda: nn.SpatialMaxPooling(3, 3, 2, 2, 1, 1).ceil(), IMAGES),
     "overhanging max": (lambda: nn.SpatialMaxPooling(1, 2, 3, 2).ceil(), IMAGES),
+    "overhanging average": (lambda: nn.SpatialAveragePooling(2, 2, 5, 5).ceil(), IMAGES),
     "volumetric max": (lambda: nn.VolumetricMaxPooling(2, 3, 2), VOLUMES),
     "average": (lambda: nn.SpatialAveragePooling(3, 2, 2, 2, 1, 1).ceil().setCountExcludePad(), IMAGES),
     "adaptive max": (lambda: nn.SpatialAdaptiveMaxPooling(3, 5), IMAGES),

@@ -51,7 +51,9 @@ def test_unpooling_refuses_missing_and_foreign_indices():
 
 
 def test_an_average_that_starts_at_the_edge_is_not_a_number():
-    output = nn.SpatialAveragePooling(1, 1, 3, 3).ceil().forward(torch.ones(1, 6, 5))
+    layer, x = nn.SpatialAveragePooling(1, 1, 3, 3).ceil(), torch.ones(1, 6, 5)
+    output = layer.forward(x)
+    assert layer.backward(x, torch.ones_like(output)).sum() == 4
     assert_close(output[0], torch.tensor([[1, 1, 0], [1, 1, 0], [torch.nan] * 3]), equal_nan=True)
 
 
