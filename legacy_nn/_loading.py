@@ -9,13 +9,14 @@ from typing import Any
 import torch
 
 from . import packages  # noqa: F401  (registers its classes)
-from .nn.base import Device, move
+from .nn.base import Device, Layer, move
 from .nn.module import Module
 from .nn.registry import class_for
 from .nn.structure import check_structure
 from .nn.unknown import UnknownModule
 from .t7 import from_torchfile as torchfile_objects
 from .t7.errors import FormatError, printable
+from .t7.limits import is_endless
 from .t7.reader import Contents, Progress, Source, read, source_name
 from .t7.values import TorchObject, reserved_names, typename
 
@@ -91,6 +92,9 @@ def _assign_class(value: TorchObject, in_container: bool) -> None:
         if not (in_container or named_as_layer or "gradInput" in fields):
             return
         cls = UnknownModule
+    for name in ("output", "gradInput") if issubclass(cls, Layer) else ():
+        if is_endless(fields.get(name)):
+            raise FormatError(f"the {name} of a {printable(origin.typename)} is a table without end")
     value.__class__ = cls  # type: ignore[assignment]
     for name in fields.keys() & reserved_names(cls):
         origin.hidden[name] = fields.pop(name)

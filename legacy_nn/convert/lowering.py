@@ -18,8 +18,9 @@ from torch import Tensor
 from ..nn.container import Decorator, Sequential
 from ..nn.module import Module
 from ..nn.unknown import UnknownModule
+from ..t7.limits import is_endless
 from ..t7.sharing import storage_key
-from ..t7.values import LuaObject, typename
+from ..t7.values import UNSAVED_PREFIX, LuaObject, typename
 from .effects import OUT_OF_PLACE, effects_of, saves_memory_in_place
 from .errors import Refusal, Unconvertible, refuse
 from .modules import Apply, ApplyInMode, copy_of, with_tuples
@@ -101,8 +102,12 @@ class Site:
     def recipe(self) -> Recipe:
         try:
             recipe = lowering_of(self.module)(self.module, self)
-        except (Unconvertible, ValueError, NotImplementedError) as error:
-            self.conversion.refusals.append(Refusal(self.path, str(typename(self.module)), str(error)))
+            if not all(isinstance(tensor, Tensor | None) for tensor in recipe.tensors.values()):
+                raise Unconvertible("one of its parameters is not a tensor")
+        except Exception as error:
+            foreseen = isinstance(error, Unconvertible | ValueError | NotImplementedError)
+            reason = str(error) if foreseen else f"its fields do not fit its class ({type(error).__name__}: {error})"
+            self.conversion.refusals.append(Refusal(self.path, str(typename(self.module)), reason))
             return Recipe(torch.nn.Identity)
         return self.mark(recipe)
 
@@ -119,7 +124,8 @@ class Site:
 
 
 def is_ours(cls: type) -> bool:
-    return cls.__module__.startswith("legacy_nn.")
+    """Not so the classes of load_lua, whose methods count from 0."""
+    return cls.__module__.startswith(("legacy_nn.nn.", "legacy_nn.packages."))
 
 
 def lowering_of(module: Module) -> Callable[[Any, Site], Recipe]:
@@ -128,6 +134,9 @@ def lowering_of(module: Module) -> Callable[[Any, Site], Recipe]:
         raise Unconvertible("legacy_nn lacks this class: define it with @legacy_nn.register")
     if not isinstance(module, Module):
         raise Unconvertible("it is not a module")
+    for name, value in vars(module).items():
+        if not name.startswith(UNSAVED_PREFIX) and is_endless(value):
+            raise Unconvertible(f"its field {name} is a table without end")
     classes = type(module).__mro__
     provider = next(cls for cls in classes if cls in _lowerings or "formula" in vars(cls))
     if provider is Module:

@@ -10,7 +10,6 @@ from typing import Any, ClassVar, NamedTuple, TypeAlias, TypeVar
 import torch
 from torch import Tensor
 
-from ..t7.errors import printable
 from ..t7.layout import tensor_type
 from ..t7.values import LuaObject, typename
 from . import autodiff, paths
@@ -19,7 +18,7 @@ from .base import Layer
 from .errors import located
 from .flatten import flatten_together
 from .memory import Memory
-from .printing import tree
+from .printing import heading, tree
 from .registry import classes_named, register
 
 Self = TypeVar("Self", bound="Module")
@@ -359,11 +358,7 @@ class Module(Memory, Layer):
         return ""
 
     def _heading(self) -> str:
-        try:
-            summary = self._summary()
-        except (AttributeError, LookupError, TypeError, ValueError):
-            summary = " [its fields are damaged]"
-        return printable(f"{typename(self)}{summary}")
+        return heading(self)
 
     def __repr__(self) -> str:
         return tree(self)

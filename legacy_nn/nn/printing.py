@@ -2,9 +2,26 @@
 
 from __future__ import annotations
 
+from contextvars import ContextVar
 from typing import Any
 
 from ..t7.errors import printable
+from ..t7.values import typename
+
+# How many summaries are being written, one inside another. A field that a summary prints may hold any module.
+_summaries = ContextVar("summaries", default=0)
+
+
+def heading(module: Any) -> str:
+    """The class and settings of `module`, on one line."""
+    outer = _summaries.set(_summaries.get() + 1)
+    try:
+        summary = module._summary() if _summaries.get() <= 2 else ""
+    except Exception:
+        summary = " [its fields are damaged]"
+    finally:
+        _summaries.reset(outer)
+    return printable(f"{typename(module)}{summary}")
 
 
 def _indented(text: str, prefix: str) -> str:
@@ -12,13 +29,15 @@ def _indented(text: str, prefix: str) -> str:
 
 
 def tree(module: Any) -> str:
+    title = heading(module)
+    if _summaries.get():
+        return title
     children = [(printable(label), repr(child)) for label, child in module._children()]
-    heading: str = module._heading()
     style = getattr(module, "_print_style", "list")
     if style == "decorator" and len(children) == 1:
-        return f"{heading} @ {children[0][1]}"
+        return f"{title} @ {children[0][1]}"
     if style == "leaf" or (not children and style == "list"):
-        return heading
+        return title
     if style == "branches":
         lines = ["input"]
         for position, (label, text) in enumerate(children, 1):
@@ -29,4 +48,4 @@ def tree(module: Any) -> str:
         lines = [f"({label}): {text}" for label, text in children]
         if style == "chain":
             lines.insert(0, " -> ".join(["[input", *(f"({label})" for label, _ in children), "output]"]))
-    return heading + " {\n  " + _indented("\n".join(lines), "  ") + "\n}"
+    return title + " {\n  " + _indented("\n".join(lines), "  ") + "\n}"

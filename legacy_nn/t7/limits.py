@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Mapping
 from typing import Any
 
 from torch import Tensor
@@ -43,6 +44,20 @@ class ExpansionBudget:
                 f"a storage of {storage.numel():,} elements is expanded to {tensor.numel():,}, "
                 "which is beyond the limit for a file of this size"
             )
+
+
+def is_endless(value: Any) -> bool:
+    """Whether a recursive walk through a table and those inside it would run for ever, or nearly."""
+    pending, seen, repeats = [(value, 0)], set(), 0
+    while pending:
+        table, depth = pending.pop()
+        if isinstance(table, list | Mapping):
+            repeats += id(table) in seen
+            if depth > MAX_PRINTED_DEPTH or repeats > MAX_PRINTED_TABLES:
+                return True
+            seen.add(id(table))
+            pending += ((item, depth + 1) for item in (table if isinstance(table, list) else table.values()))
+    return False
 
 
 class VastList(list[Any]):

@@ -45,6 +45,8 @@ def test_indices_and_labels_count_from_zero():
     table, criterion = load_lua(stored([nn.LookupTable(3, 2), nn.ClassNLLCriterion()]))
     first = torch.tensor([0])
     assert torch.equal(table.forward(first), table.weight[:1])
+    with pytest.raises(ValueError, match="would not reproduce"):
+        legacy_nn.to_torch(table)
     table.backward(first, torch.ones(1, 2))
     assert table.gradWeight.tolist() == [[1, 1], [0, 0], [0, 0]]
     assert criterion.forward(torch.tensor([[-2.0, -5.0]]), first) == 2

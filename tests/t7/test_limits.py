@@ -86,3 +86,38 @@ def test_names_cannot_drive_the_terminal():
         model.forward(torch.ones(2))
     for text in (repr(model), str(caught.value)):
         assert "\\x1b[2J\\n\\x07" in text and "\x1b" not in text
+
+
+def endless_tables():
+    cycle, shared = [], [torch.ones(1)]
+    cycle += [cycle, cycle]
+    for _ in range(50):
+        shared = [shared, shared]
+    return [pytest.param(cycle, id="cycle"), pytest.param(shared, id="shared")]
+
+
+@pytest.mark.parametrize("table", endless_tables())
+def test_endless_tables_in_layers(table):
+    layer = nn.PixelShuffle(2)
+    layer.upscaleFactor = layer.offset = table
+    with pytest.raises(ValueError, match="upscaleFactor is a table without end"):
+        legacy_nn.to_torch(reloaded(layer))
+    del layer.output
+    with pytest.raises(FormatError, match=r"output of a nn\.PixelShuffle is a table without end"):
+        legacy_nn.load(io.BytesIO(saved(layer).replace(b"offset", b"output")))
+
+
+def test_a_layer_that_is_its_own_setting_prints():
+    layer = nn.SpatialMaxPooling(2, 2)
+    layer.kW = layer.kH = layer
+    assert repr(reloaded(layer)).startswith("nn.SpatialMaxPooling(")
+
+
+@pytest.mark.parametrize("weight", [True, "text", []])
+def test_a_weight_that_is_no_tensor_is_reported_with_its_path(weight):
+    model = nested(3)
+    model.layer("1.1").weight = weight
+    with pytest.raises(legacy_nn.LayerError, match=r"nn\.Linear at 1\.1"):
+        reloaded(model).forward(torch.ones(2))
+    with pytest.raises(ValueError, match=r"1\.1"):
+        legacy_nn.to_torch(reloaded(model))
