@@ -6,6 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from .losses import widened
 from .planes import check_planes
 
 
@@ -73,7 +74,9 @@ def draw_normal(x: Tensor | Sequence[Tensor], stdev: Tensor | float | None, alwa
 def draw_gamma(x: Tensor | Sequence[Tensor], scale: Tensor | float | None, always: bool, training: bool) -> Tensor:
     """In training or `always`, a draw from the gamma distribution of a shape and a scale. Otherwise its mean."""
     shape, scale = with_spread(x, scale)
-    return scale * (torch.distributions.Gamma(shape, 1.0).sample() if always or training else shape)
+    return scale * (
+        torch.distributions.Gamma(widened(shape), 1.0).sample().to(shape.dtype) if always or training else shape
+    )
 
 
 def stochastic_pool(x: Tensor, kernel_size: tuple[int, ...], stride: tuple[int, ...], training: bool) -> Tensor:

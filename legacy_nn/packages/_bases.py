@@ -13,6 +13,7 @@ from ..nn.activity import Activity, tensors_of
 from ..nn.arguments import default
 from ..nn.borders import ImagePadding
 from ..nn.container import ConcatTable, Decorator, Sequential
+from ..nn.errors import LayerError
 from ..nn.module import Formula, Module, Pass
 from ..nn.shape import Identity
 
@@ -74,6 +75,17 @@ class Framed(Decorator):
             self._py_wiring = [frame, Sequential().add(ConcatTable().add(body).add(Identity())).add(Function(after))]
         wiring: Module = self._py_wiring[1]
         return wiring
+
+    def _call(self, child: Any, method: str, input: Activity, *arguments: Any) -> Activity:
+        try:
+            return super()._call(child, method, input, *arguments)
+        except LayerError as error:
+            # The wiring is no part of the model, so it must not show in the path.
+            in_module = len(error.path) >= 4 and error.path[3] != "1"
+            if not in_module:
+                raise ValueError(error.reason) from error.__cause__
+            error.path[:4] = [str(int(error.path[3]) - 1)]
+            raise
 
     def clearState(self) -> Framed:
         self._py_wiring = None

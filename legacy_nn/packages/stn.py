@@ -30,8 +30,9 @@ class AffineTransformMatrixGenerator(Module):
         self.useRotation, self.useScale, self.useTranslation = useRotation, useScale, useTranslation
 
     def formula(self) -> Formula:
-        chosen = {"rotation": self.useRotation, "scale": self.useScale, "translation": self.useTranslation}
-        return partial(affine_matrix, **{name: bool(used) and not self.fullMode for name, used in chosen.items()})
+        flags = (self.useRotation, self.useScale, self.useTranslation)
+        rotation, scale, translation = (bool(flag) and not self.fullMode for flag in flags)
+        return partial(affine_matrix, rotation=rotation, scale=scale, translation=translation)
 
 
 @register("nn.AffineGridGeneratorBHWD")

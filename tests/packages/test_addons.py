@@ -170,3 +170,11 @@ def test_mc_cnn_pixels_get_unit_length():
     pixels = torch.tensor([[3.0, 0.003], [4.0, 0.001]]).view(1, 2, 1, 2)
     expected = torch.tensor([[0.6, 0.003 / 2e-5**0.5], [0.8, 0.001 / 2e-5**0.5]])
     torch.testing.assert_close(mc_cnn.Normalize2().forward(pixels)[0, :, 0], expected)
+
+
+@pytest.mark.parametrize(
+    ("input", "place"), [(torch.ones(2, 2, 2), r"nn\.Linear at 2\.1,"), (torch.ones(3), r"nn\.SpatialClassifier at 2,")]
+)
+def test_errors_inside_a_classifier_have_its_path(input, place):
+    with pytest.raises(LayerError, match=place):
+        nn.Sequential().add(nn.Tanh()).add(nnx.SpatialClassifier(nn.Linear(3, 2))).forward(input)

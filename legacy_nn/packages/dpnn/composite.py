@@ -58,7 +58,7 @@ class Inception(_Wrapper):
 
     def __init__(self, config: Mapping[str, Any]) -> None:
         self.inputSize, self.outputSize = config["inputSize"], config["outputSize"]
-        self.reduceSize, self.reduceStride = config["reduceSize"], default(config.get("reduceStride"), [])
+        self.reduceSize, self.reduceStride = config["reduceSize"], config.get("reduceStride") or []
         self.kernelSize = default(config.get("kernelSize"), [5, 3])
         self.kernelStride = default(config.get("kernelStride"), [1, 1])
         self.poolSize, self.poolStride = default(config.get("poolSize"), 3), default(config.get("poolStride"), 1)

@@ -34,7 +34,7 @@ class _Reinforce(Parameterless):
         """Set the reward of each sample of the batch, for the next backward."""
         self.reward = reward
 
-    def _mode(self) -> dict[str, bool]:
+    def _mode(self) -> dict[str, Any]:
         return {"always": bool(self.stochastic), "training": self.train is not False}
 
     def _rewarded(self, slope: Tensor) -> Tensor:

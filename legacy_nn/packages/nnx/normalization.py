@@ -39,8 +39,8 @@ class SpatialNormalization(Module):
         return [self.kernel] if isinstance(self.kernel, Tensor) else self.kernel
 
     def formula(self) -> Formula:
-        first, second = [*self._kernels(), None][:2]
-        options = {"planes": self.nfeatures, "threshold": self.fixedThres}
+        first, second = (self.kernel, None) if isinstance(self.kernel, Tensor) else self.kernel
+        options: dict[str, Any] = {"planes": self.nfeatures, "threshold": self.fixedThres}
         return partial(normalize_contrast, kernel=first, second_kernel=second, **options)
 
     def _smoother(self) -> Module:

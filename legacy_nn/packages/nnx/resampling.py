@@ -40,7 +40,7 @@ class SpatialPadding(OddPadding):
         self.y_dim, self.x_dim, self.val = default(y_dim, 2), default(x_dim, 3), default(val, 0)
 
     def formula(self) -> Formula:
-        dims = {"y_dim": self.y_dim - 1, "x_dim": self.x_dim - 1}
+        dims: dict[str, Any] = {"y_dim": self.y_dim - 1, "x_dim": self.x_dim - 1}
         return partial(resampling.pad_two_dims, padding=self._amounts(), value=self.val, **dims)
 
 

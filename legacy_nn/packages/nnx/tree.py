@@ -66,8 +66,8 @@ class SoftMaxTree(Module):
         # Each parent with the families and the rows of weight that lie between it and the root.
         reached = [(self.rootId, 1, len(families[self.rootId]))] if self.rootId in families else []
         for parent, depth, rows in reached:
-            children = (child for child in families[parent].tolist() if child in families)
-            reached += [(child, depth + 1, rows + len(families[child])) for child in children]
+            below = (child for child in families[parent].tolist() if child in families)
+            reached += [(child, depth + 1, rows + len(families[child])) for child in below]
         if len(reached) < len(families):
             raise ValueError(f"every parent must descend from the root, {self.rootId}")
         _, self.maxDept, self.maxFamilyPath = map(max, zip(*reached, strict=True))
