@@ -1,5 +1,7 @@
 """Losses whose targets are class labels. The labels are Torch7's, and count from 1."""
 
+from typing import Any
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -17,7 +19,7 @@ def class_indices(labels: Tensor | int, classes: int, device: torch.device, igno
             for label in labels.unique().tolist():
                 if label != ignore and not 1 <= label <= classes:
                     raise ValueError(f"label {label} is outside 1..{classes}: labels count from 1")
-    return labels.to(device) - 1
+    return (labels - 1).to(device)
 
 
 def labelled_rows(
@@ -46,17 +48,21 @@ def class_count(x: Tensor, weights: Tensor | None) -> int:
     return x.shape[1]
 
 
-def label_shares(x: Tensor, indices: Tensor, weights: Tensor | None, average: bool, ignore: int | None) -> Tensor:
-    """How much each label counts. An average is over the weights of the labels that are not ignored."""
-    kept = torch.ones_like(indices, dtype=torch.bool) if ignore is None else indices != ignore - 1
-    shares = kept.to(x.dtype) if weights is None else weights.to(x.dtype)[indices * kept] * kept
-    return shares / shares.sum().clamp_min(torch.finfo(x.dtype).tiny) if average else shares
+def nll_arguments(x: Tensor, indices: Tensor, weights: Tensor | None, ignore: int | None) -> tuple[Any, ...]:
+    """What PyTorch's NLL kernels take for a sum. Their own mean would be NaN where no label has weight."""
+    return x, indices, None if weights is None else weights.to(x.dtype), 2, -1 if ignore is None else ignore - 1
+
+
+def picked_sum(x: Tensor, indices: Tensor, weights: Tensor | None, ignore: int | None) -> tuple[Tensor, Tensor]:
+    """Minus the weighted sum of the entries that `indices` pick along the second dimension, and the total weight."""
+    kernel = torch.ops.aten.nll_loss_forward if x.dim() == 2 else torch.ops.aten.nll_loss2d_forward
+    loss, total = kernel.default(*nll_arguments(x, indices, weights, ignore))
+    return loss, total.clamp_min(torch.finfo(x.dtype).tiny)
 
 
 def picked_loss(x: Tensor, indices: Tensor, weights: Tensor | None, average: bool, ignore: int | None) -> Tensor:
-    """Minus the weighted sum of the entries of `x` that `indices` pick along its second dimension."""
-    losses = F.nll_loss(x, indices, ignore_index=-1 if ignore is None else ignore - 1, reduction="none")
-    return (losses * label_shares(x, indices, weights, average, ignore)).sum()
+    loss, total = picked_sum(x, indices, weights, ignore)
+    return loss / total if average else loss
 
 
 def class_nll(x: Tensor, labels: Tensor | int, weights: Tensor | None, average: bool, ignore: int) -> Tensor:

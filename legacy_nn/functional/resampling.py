@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from .upsampling import stretch, upsample_image
+from .upsampling import upsample_image
 
 
 def check_single_image(x: Tensor) -> None:
@@ -98,11 +98,14 @@ def pixel_unshuffle(x: Tensor, factor: int) -> Tensor:
 
 def scale_last_dim(x: Tensor, length: int) -> Tensor:
     """As Torch7's `image.scale`: interpolate to grow, and average over each new pixel's area to shrink."""
-    if length >= x.shape[-1]:
-        return stretch(x, length)
-    edges = torch.arange(length + 1, dtype=torch.float32, device=x.device) * (x.shape[-1] / length)
-    covered = (edges - torch.arange(x.shape[-1], device=x.device)[:, None]).clamp(0, 1).diff()
-    return x @ (covered / covered.sum(0)).to(x.dtype)
+    old = torch.arange(x.shape[-1], dtype=torch.float32, device=x.device)[:, None]
+    new = torch.arange(length + 1, dtype=torch.float32, device=x.device)
+    edges = new * (x.shape[-1] / length)
+    covered = (edges - old).clamp(0, 1).diff()
+    nearness = (1 - (new[:-1] * ((x.shape[-1] - 1) / max(length - 1, 1)) - old).abs()).clamp(min=0)
+    # A choice between tensors, so that an exported model still serves frames of any size.
+    shares = torch.where(edges[1] > 1, covered, nearness)
+    return x @ (shares / shares.sum(0)).to(x.dtype)
 
 
 def scaled_luminance(x: Tensor, height: int, width: int) -> Tensor:

@@ -19,10 +19,11 @@ from .pointwise import AveragedCriterion, WeightedCriterion
 
 class _NLLCriterion(WeightedCriterion):
     def _picked_gradient(self, x: Tensor, indices: Tensor, ignore: int | None) -> Tensor:
-        shares = class_losses.label_shares(x, indices, self.weights, self.sizeAverage, ignore)
-        # An ignored label may be out of range. Its share is 0, so any column will do.
-        columns = indices.clamp(0, x.shape[1] - 1).unsqueeze(1)
-        return x.new_zeros(x.shape).scatter_(1, columns, shares.neg_().unsqueeze(1))
+        total = class_losses.picked_sum(x, indices, self.weights, ignore)[1]
+        seed = total.reciprocal() if self.sizeAverage else torch.ones_like(total)
+        kernel = torch.ops.aten.nll_loss_backward if x.dim() == 2 else torch.ops.aten.nll_loss2d_backward
+        gradient: Tensor = kernel.default(seed, *class_losses.nll_arguments(x, indices, self.weights, ignore), total)
+        return gradient
 
     def _saved_fields(self) -> dict[str, Any]:
         one = self._empty().new_ones(1)
