@@ -7,6 +7,7 @@
 #include "matrices.h"
 #include "patches.h"
 #include "probe.h"
+#include "spherical.h"
 #include "sums.h"
 #include "window_gate.h"
 
@@ -47,6 +48,13 @@ void bind_patches(py::module_& module) {
 
 void bind_probe(py::module_& module) { module.def("probe", &probe); }
 
+void bind_spherical(py::module_& module) {
+  module.def("prepare_spherical", &prepare_spherical);
+  module.def("spherical_to_children", &spherical_to_children);
+  module.def("spherical_to_parents", &spherical_to_parents);
+  module.def("spherical_parameter_gradients", &spherical_parameter_gradients);
+}
+
 }  // namespace
 
 PYBIND11_MODULE(_cuda, module) {
@@ -56,6 +64,7 @@ PYBIND11_MODULE(_cuda, module) {
   bind_matrices(module);
   bind_patches(module);
   bind_probe(module);
+  bind_spherical(module);
 }
 
 }  // namespace legacy_nn
