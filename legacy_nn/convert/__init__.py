@@ -1,7 +1,7 @@
 """Converts legacy models to torch.nn modules, to source and to ONNX."""
 
 # These register their lowerings.
-from . import containers, graphs, linked, sequence_layers, step_layers, stock, wrappers  # noqa: F401
+from . import containers, cunnx, graphs, linked, sequence_layers, step_layers, stock, wrappers  # noqa: F401
 from .building import to_torch
 from .errors import ConversionError
 from .exporting import to_onnx

@@ -27,6 +27,16 @@ def _gaussian_constants(stdv: float) -> tuple[float, float]:
     return 1 / (stdv * math.sqrt(2 * math.pi)), -0.5 / stdv**2
 
 
+def values_gradient(gradOutput: Activity) -> Tensor:
+    """The gradient for the second of `[indices, values]`. Lua may leave the first out."""
+    table = gradOutput if isinstance(gradOutput, Mapping) else {}
+    if isinstance(gradOutput, list | tuple):
+        table = dict(enumerate(gradOutput, 1))
+    if 2 not in table:
+        raise ValueError(f"gradOutput must be a table with the values' gradient second, not {describe(gradOutput)}")
+    return table[2]
+
+
 @register("nn.WindowGate")
 class WindowGate(Module):
     """Maps softmax rows (batch, in) to `[outputIndice (batch), scales (batch, outputWindowSize)]`.
@@ -117,14 +127,9 @@ class WindowGate(Module):
     def _backward(self, input: Tensor, gradOutput: Activity, step: Pass) -> Tensor | None:
         if not step.wants_input:
             return None
-        table = gradOutput if isinstance(gradOutput, Mapping) else {}
-        if isinstance(gradOutput, list | tuple):
-            table = dict(enumerate(gradOutput, 1))
-        if 2 not in table:
-            raise ValueError(f"gradOutput must be a table with the scales' gradient second, not {describe(gradOutput)}")
         settings = self.outputWindowSize, self.outputSize, self.inputStdv, self.outputStdv, self.lr
         gradInput, self.targetCentroid, self.error = passes.backward(
-            input, table[2], self.outputIndice, self.centroid, *settings
+            input, values_gradient(gradOutput), self.outputIndice, self.centroid, *settings
         )
         return gradInput
 
