@@ -137,8 +137,10 @@ def _extract(uses: list[Call], names: Namespace) -> Block:
     local_names = Namespace(names.taken)
     columns = _columns(uses)
     local_texts = {atom.text for use in uses for atom in use.walk() if isinstance(atom, Atom) and atom.local}
+    widths = [atoms for atoms in columns.values() if atoms[0].role == "out_channels"]
     for atoms in columns.values():
-        block.parameters.append(local_names.claim(atoms[0].role))
+        role = "mid_channels" if any(atoms is width for width in widths[:-1]) else atoms[0].role
+        block.parameters.append(local_names.claim(role))
         for atom in atoms:
             atom.text, atom.local = block.parameters[-1], True
     for position, use in enumerate(uses):

@@ -15,7 +15,7 @@ from .containers import kind_of
 from .copying import Library, is_plain, literal
 from .errors import Unconvertible
 from .expressions import INDENT, Atom, Block, Call, extract_blocks, render
-from .modules import Apply, Graph
+from .modules import Apply, Graph, Residual
 from .names import identifier, snake_case
 from .recipe import Held, Recipe
 from .straight_line import Wiring, forward_lines
@@ -195,6 +195,8 @@ def _block_kind(recipe: Recipe) -> str:
     if recipe.origin:
         return kind_of(recipe)
     children = recipe.arguments(Recipe)
+    if recipe.cls is Residual and all(child.cls is not nn.Identity for child in children):
+        return "projection_block"
     if recipe.cls is not nn.Sequential or not children:
         return f"{snake_case(recipe.cls.__name__)}_block"
     inner = [_block_kind(child) for child in children if child.arguments(Recipe)]

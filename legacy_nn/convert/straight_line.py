@@ -71,7 +71,8 @@ def _lines(wiring: Wiring) -> tuple[list[_Line], dict[int, str]]:
     result = same.get(len(wiring.steps), len(wiring.steps))
     if not lines or lines[-1].unpacks or lines[-1].targets != [result]:
         lines.append(_Line([None], [result]))
-    inputs = {slot: f"input{i}" for i, slot in enumerate(unpacked.get(0, ()), 1) if slot is not None}
+    given = next((line.targets for line in lines if line.unpacks and line.sources == [0]), [])
+    inputs = {slot: f"input{i}" for i, slot in enumerate(given, 1) if slot is not None}
     outputs = {slot: f"output{i}" for i, slot in enumerate(lines[-1].sources, 1) if not lines[-1].before and slot}
     return lines, outputs | inputs | wishes
 

@@ -1,0 +1,26 @@
+"""Short ways to get models."""
+
+from locations import RECORDED
+
+import legacy_nn
+from legacy_nn import nn
+
+
+def filled(container, *modules):
+    for module in modules:
+        container.add(module)
+    return container
+
+
+def chain(*modules):
+    return filled(nn.Sequential(), *modules)
+
+
+def fork(*modules):
+    return filled(nn.ConcatTable(), *modules)
+
+
+def recorded(name):
+    """The model and the input of a recording of a whole model."""
+    recording = legacy_nn.load(RECORDED / "models" / f"{name}.t7")
+    return recording["model"], recording["input"]
