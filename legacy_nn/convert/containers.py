@@ -11,8 +11,8 @@ from ..nn.arguments import from_one
 from ..nn.container import ConcatTable, Container, Sequential
 from ..nn.module import Module
 from ..nn.table_arithmetic import CAddTable
-from .lowering import Site, applied, lowers, protected
-from .modules import Branches, Concat, DepthConcat, ParallelSlices, ParallelTable, Residual, copy_of
+from .lowering import Site, lowers
+from .modules import Branches, Concat, DepthConcat, ParallelSlices, ParallelTable, Residual
 from .names import MODULE_ATTRIBUTES, Namespace, identifier, snake_case
 from .recipe import Flow, Recipe
 
@@ -47,7 +47,6 @@ def chain(recipes: list[Recipe]) -> Recipe:
         whole.effects = effects._replace(
             aliases=before.aliases and effects.aliases,
             repeats=(before.repeats and effects.aliases) or effects.repeats,
-            writes=before.writes or (before.aliases and effects.writes),
         )
     return whole
 
@@ -61,8 +60,6 @@ def _sequential(module: Sequential, site: Site) -> Recipe:
         recipe = site.lower(child, flow)
         if recipe.cls is Branches and pending and _only_adds(pending[0], recipe, flow):
             recipe = site.inside(pending.popleft(), flow).mark(_residual(recipe))
-        if recipe.effects.writes and not flow.shared and not flow.writable:
-            recipes.append(applied(copy_of).having(aliases=False))
         recipes.append(recipe)
         flow = flow.after(recipe.effects)
     return chain(recipes)
@@ -77,25 +74,19 @@ def _only_adds(module: Module, table: Recipe, flow: Flow) -> bool:
 
 def _residual(table: Recipe) -> Recipe:
     ranks = table.args[0].effects.ranks
-    return Recipe(Residual, *table.args).having(aliases=False, writable=True, writes=table.effects.writes, ranks=ranks)
+    return Recipe(Residual, *table.args).having(aliases=False, writable=True, ranks=ranks)
 
 
 def _branches(module: Container, site: Site) -> list[Recipe]:
     """The recipes of children that all get the container's input."""
     recipes: list[Recipe] = []
-    is_aliased = False
+    flow, is_aliased = site.flow, False
     for position, child in enumerate(module.modules, 1):
-        shared = site.flow.shared or is_aliased or position < len(module.modules)
-        recipe = site.lower(child, site.flow._replace(shared=shared, writable=False))
+        recipe = site.lower(child, flow._replace(shared=flow.shared or is_aliased or position < len(module.modules)))
         is_aliased |= recipe.effects.aliases
+        flow = flow._replace(writable=flow.writable and recipe.cls is torch.nn.Identity)
         recipes.append(recipe)
-    last_writer = max((position for position, recipe in enumerate(recipes) if recipe.effects.writes), default=0)
-    return [*map(spared, recipes[:last_writer]), *recipes[last_writer:]]
-
-
-def spared(recipe: Recipe) -> Recipe:
-    """A reader whose input is overwritten later. Autograd may need that input, so it gets a copy if it can."""
-    return recipe if recipe.effects.aliases or recipe.effects.writes else protected(recipe)
+    return recipes
 
 
 def table_of(cls: type[torch.nn.Module], recipes: list[Recipe], same_input: bool) -> Recipe:
@@ -105,15 +96,13 @@ def table_of(cls: type[torch.nn.Module], recipes: list[Recipe], same_input: bool
         aliases=aliases > 0,
         repeats=(same_input and aliases > 1) or any(each.repeats for each in effects),
         writable=all(each.writable for each in effects),
-        writes=any(each.writes for each in effects),
         ranks=(),
     )
 
 
 def _joined(cls: type[torch.nn.Module], recipes: list[Recipe], **dims: int) -> Recipe:
-    writes = any(recipe.effects.writes for recipe in recipes)
     ranks = recipes[0].effects.ranks if recipes else None
-    return Recipe(cls, *recipes, **dims).having(aliases=False, writable=True, writes=writes, ranks=ranks)
+    return Recipe(cls, *recipes, **dims).having(aliases=False, writable=True, ranks=ranks)
 
 
 @lowers(ConcatTable)

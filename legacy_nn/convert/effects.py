@@ -53,10 +53,11 @@ def _ranks(function: Callable[..., Any], keywords: dict[str, Any], flow: Flow) -
 
 
 def effects_of(function: Callable[..., Any], keywords: dict[str, Any], flow: Flow) -> Effects:
+    passes_on = function is shape.identity and flow.writable and not flow.shared
     return Effects(
         aliases=function not in _FRESH,
         repeats=function in _REPEATING,
-        writable=function in _WRITABLE and not keywords.get("inplace"),
+        writable=(function in _WRITABLE and not keywords.get("inplace")) or passes_on,
         ranks=_ranks(function, keywords, flow),
     )
 

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from ..nn.table_arithmetic import CAddTable
 from ..packages.nngraph.gmodule import Step, gModule
-from .containers import chain, layer_names, spared
-from .lowering import Site, applied, lowers
-from .modules import Graph, copy_of
+from .containers import layer_names
+from .lowering import Site, lowers
+from .modules import Graph
 from .recipe import Effects, Flow, Recipe
 
 
@@ -22,31 +22,27 @@ class _Value:
     is_input: bool
     # Whether the output of an earlier reader may be its memory.
     is_aliased: bool = False
-    # The steps that have read it, and have not yet been given a copy.
-    readers: list[int] = field(default_factory=list)
 
 
 class _Lowering:
     def __init__(self, graph: gModule, site: Site) -> None:
         self.plan, self.site = graph._plan(), site
-        self.values = [_Value(site.flow._replace(writable=False), is_input=True)]
+        self.values = [_Value(site.flow, is_input=True)]
         self.layers: dict[int, Recipe] = {}
-        self.writes = False
         # The entries of a table are distinct, so picking one does not read the others.
-        self.unread = Counter((slot, step.select) for step in self.plan for slot in step.inputs)
+        self.uses = Counter((slot, step.select) for step in self.plan for slot in step.inputs)
+        self.unread = self.uses.copy()
         self.ways: defaultdict[int, set[int | None]] = defaultdict(set)
-        for slot, select in self.unread:
+        for slot, select in self.uses:
             self.ways[slot].add(select)
-        self.uses = self.unread.copy()
 
     def _read(self, slot: int, select: int | None) -> Flow:
-        value, ways = self.values[slot], self.ways[slot]
-        self.unread[slot, select] -= 1
-        if select is None:
-            others = self.unread[slot, None] > 0 or value.is_aliased or len(ways) > 1
-        else:
-            others = self.uses[slot, select] > 1 or None in ways
-        return Flow(value.flow.shared or others, value.flow.writable and self.uses[slot, select] == 1, value.flow.ranks)
+        value, ways, way = self.values[slot], self.ways[slot], (slot, select)
+        is_also_split = None in ways and len(ways) > 1
+        is_first = self.unread[way] == self.uses[way] and not is_also_split
+        self.unread[way] -= 1
+        others = self.unread[way] > 0 or value.is_aliased if select is None else self.uses[way] > 1
+        return Flow(value.flow.shared or others or is_also_split, value.flow.writable and is_first, value.flow.ranks)
 
     def run(self, position: int, step: Step) -> None:
         flows = [self._read(slot, step.select) for slot in step.inputs]
@@ -56,33 +52,17 @@ class _Lowering:
         flow = Flow(any(each.shared for each in flows), all(each.writable for each in flows), ())
         flow = flows[0] if len(step.inputs) == 1 else flow
         if step.module is None:
-            effects = Effects(ranks=flow.ranks if step.select is None else None)
+            effects = Effects(
+                writable=flow.writable and not flow.shared, ranks=flow.ranks if step.select is None else None
+            )
         else:
             recipe = self.layers[position] = self.site.lower(step.module, flow)
             recipe.name = step.name or recipe.name
             effects = recipe.effects
-        is_input = any(self.values[slot].is_input for slot in touched)
-        if effects.writes:
-            self.writes |= is_input
-            for slot in touched:
-                self._prepare_for_writing(slot)
-        for slot in step.inputs:
+        for slot in touched:
             self.values[slot].is_aliased |= effects.aliases
-            self.values[slot].readers.append(position)
-        self.values.append(_Value(flow.after(effects), is_input and effects.aliases))
-
-    def _prepare_for_writing(self, slot: int) -> None:
-        """Keep from autograd's sight the memory that is about to be overwritten."""
-        value, producer = self.values[slot], self.layers.get(slot - 1)
-        for reader in value.readers:
-            if reader in self.layers:
-                self.layers[reader] = spared(self.layers[reader])
-        value.readers = []
-        if producer is not None and not value.flow.shared and not value.flow.writable:
-            name, producer.name = producer.name, None
-            self.layers[slot - 1] = chain([producer, applied(copy_of).having(aliases=False)])
-            self.layers[slot - 1].name = name
-            value.flow = value.flow._replace(writable=True)
+        is_input = effects.aliases and any(self.values[slot].is_input for slot in touched)
+        self.values.append(_Value(flow.after(effects), is_input))
 
 
 @lowers(gModule)
@@ -99,6 +79,4 @@ def _graph(module: gModule, site: Site) -> Recipe:
         raise ValueError("a node picks an entry of a table that is not split into that many")
     recipe = Recipe(Graph, steps, lengths, {names[position]: layer for position, layer in lowering.layers.items()})
     result = lowering.values[-1]
-    return recipe.having(
-        aliases=result.is_input, repeats=result.flow.shared, writes=lowering.writes, ranks=result.flow.ranks
-    )
+    return recipe.having(aliases=result.is_input, repeats=result.flow.shared, ranks=result.flow.ranks)

@@ -15,6 +15,7 @@ from typing import Any, TypeVar
 import torch
 from torch import Tensor
 
+from ..functional.noise import dropout
 from ..nn.container import Decorator, Sequential
 from ..nn.module import Module
 from ..nn.unknown import UnknownModule
@@ -23,7 +24,7 @@ from ..t7.sharing import storage_key
 from ..t7.values import UNSAVED_PREFIX, LuaObject, typename
 from .effects import OUT_OF_PLACE, effects_of, saves_memory_in_place
 from .errors import Refusal, Unconvertible, refuse
-from .modules import Apply, ApplyInMode, copy_of, with_tuples
+from .modules import Apply, ApplyInMode, KeepingCopies, with_tuples
 from .recipe import Flow, Held, Recipe, map_leaves
 from .ties import overlapping, retie
 
@@ -176,7 +177,9 @@ def lower_call(function: Callable[..., Any], flow: Flow, parameters: Any = (), /
     """The recipe for `function(x, **keywords)`. Tensors that are views of `parameters` are trainable."""
     if function in OUT_OF_PLACE:
         if flow.shared:
-            return applied(function, parameters, **keywords).having(writes=True, ranks=flow.ranks)
+            return applied(function, parameters, **keywords).having(
+                writes=True, spoils=not flow.writable, ranks=flow.ranks
+            )
         function = OUT_OF_PLACE[function]
     if keywords.get("inplace"):
         keywords["inplace"] = flow.shared or (flow.writable and saves_memory_in_place(function, keywords))
@@ -185,7 +188,9 @@ def lower_call(function: Callable[..., Any], flow: Flow, parameters: Any = (), /
     if recipe is None:
         recipe = applied(function, parameters, **keywords)
     recipe.effects = effects_of(function, keywords, flow)
-    return recipe.having(aliases=True, writes=flow.shared) if keywords.get("inplace") else recipe
+    if keywords.get("inplace"):
+        recipe.having(aliases=True, writes=flow.shared, spoils=not flow.writable)
+    return recipe
 
 
 def applied(function: Callable[..., Any], parameters: Any = (), /, **keywords: Any) -> Recipe:
@@ -243,11 +248,18 @@ def _require_free(function: Callable[..., Any]) -> None:
         raise Unconvertible("its formula must be a free function, with the layer's fields bound as keywords")
 
 
-def protected(recipe: Recipe) -> Recipe:
-    """`recipe`, run on a copy of its input."""
-    guarded = Recipe(torch.nn.Sequential, applied(copy_of), recipe)
-    guarded.name = recipe.name
-    guarded.effects = recipe.effects._replace(aliases=False, writes=False)
+def _protected(root: Recipe) -> Recipe:
+    """`root`, made safe for layers that overwrite what autograd or the caller may need."""
+    for recipe in root.walk():
+        if recipe.cls is torch.nn.Dropout and not recipe.keywords.get("inplace"):
+            # The stock layer can give back its input, where Torch7's gives a copy.
+            recipe.cls, recipe.args, recipe.keywords = (
+                ApplyInMode,
+                (dropout,),
+                {"p": recipe.args[0], "rescale": True, "inplace": False},
+            )
+    guarded = Recipe(KeepingCopies, root)
+    guarded.training = root.training
     return guarded
 
 
@@ -258,8 +270,8 @@ def lower(model: Module) -> tuple[Recipe, Conversion]:
     conversion = Conversion(model)
     with torch.no_grad():
         root = Site(conversion, model, "", Flow(shared=False)).recipe()
-    # The caller's tensor may be a leaf of autograd, which nothing may overwrite.
-    root = protected(root) if root.effects.writes else root
+    if any(recipe.effects.spoils for recipe in root.walk()):
+        root = _protected(root)
     for recipe, reason in retie(root):
         conversion.refusals.append(refusal(conversion, recipe, reason))
     refuse(conversion.refusals)

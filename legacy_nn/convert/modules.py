@@ -152,10 +152,27 @@ def strided(_: None, source: Tensor, size: tuple[int, ...], stride: tuple[int, .
 
 
 def copy_of(x: Any) -> Any:
-    """A copy for an in-place layer to change, so that the original stays intact for autograd."""
     if isinstance(x, list | tuple):
         return [copy_of(item) for item in x]
     return x.clone() if isinstance(x, Tensor) else x
+
+
+def snapshot(x: Tensor) -> Tensor:
+    return x if isinstance(x, nn.Parameter) else x.detach().clone()
+
+
+class KeepingCopies(nn.Module):
+    """Runs a model whose result depends on in-place layers, and keeps the input and what backward needs intact."""
+
+    def __init__(self, model: nn.Module) -> None:
+        super().__init__()
+        self.model = model
+
+    def forward(self, x: Any) -> Any:
+        if torch.compiler.is_compiling():
+            return self.model(copy_of(x))
+        with torch.autograd.graph.saved_tensors_hooks(snapshot, lambda saved: saved):
+            return self.model(copy_of(x))
 
 
 class Graph(nn.Module):

@@ -21,8 +21,10 @@ class Effects(NamedTuple):
     repeats: bool = False
     # The output is the module's own, and autograd does not need it: the next layer may overwrite it.
     writable: bool = False
-    # The module overwrites its input, and the result depends on that.
+    # The layer overwrites its input, and the result may depend on that.
     writes: bool = False
+    # It does so although autograd or the caller may need that memory.
+    spoils: bool = False
     # The numbers of dimensions that the output can have, if known. A table has none.
     ranks: tuple[int, ...] | None = None
 
@@ -32,6 +34,7 @@ class Flow(NamedTuple):
 
     # Something else may read this memory later, and so would see an in-place change.
     shared: bool = True
+    # The model made this memory, and autograd does not need it yet.
     writable: bool = False
     ranks: tuple[int, ...] | None = None
 

@@ -130,7 +130,7 @@ def _folding(module: torch_rnn.LanguageModel | torch_rnn.TemporalAdapter, site: 
         folded = [inside.lower(inner, Flow(ranks=(2,) if inner is between[0] else None)) for inner in between]
         whole = folded[0] if len(folded) == 1 else chain(folded)
         is_linear = len(between) == 1 and type(between[0]) is Linear
-        recipes.append(whole if is_linear else Recipe(Folded, whole).having(writes=whole.effects.writes))
+        recipes.append(whole if is_linear else Recipe(Folded, whole))
     if isinstance(module, torch_rnn.TemporalAdapter):
         return recipes[0] if len(recipes) == 1 else chain(recipes)
     recipes[0].name, recipes[-1].name = recipes[0].name or "embedding", recipes[-1].name or "decoder"

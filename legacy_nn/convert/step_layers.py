@@ -68,7 +68,7 @@ def _step(module: rnn.AbstractRecurrent, site: Site, cell: Recipe) -> Recipe:
     remembering = memory(module, site, _during(site), _state(module, site))
     step = layer(modules.Step, cell, remembering, has_cell=isinstance(module, rnn.LSTM))
     # The output is the state, so an in-place layer after it has to stay in place.
-    return step.having(repeats=True, writes=cell.effects.writes, aliases=cell.effects.aliases)
+    return step.having(repeats=True, aliases=cell.effects.aliases)
 
 
 def _known_cell(module: rnn.AbstractRecurrent, step: Module, site: Site) -> tuple[Any, dict[str, Tensor]] | None:
@@ -81,7 +81,7 @@ def _known_cell(module: rnn.AbstractRecurrent, step: Module, site: Site) -> tupl
 
 def _custom_cell(module: rnn.AbstractRecurrent, site: Site, sizes: Any, **options: Any) -> Recipe:
     step = site.lower(module.recurrentModule)
-    return layer(CustomCell, step, sizes, **options).having(writes=step.effects.writes)
+    return layer(CustomCell, step, sizes, **options)
 
 
 @lowers(rnn.LSTM, rnn.GRU)
@@ -104,7 +104,7 @@ def _recurrence(module: rnn.Recurrence, site: Site) -> Recipe:
 @lowers(rnn.Recurrent)
 def _recurrent(module: rnn.Recurrent, site: Site) -> Recipe:
     first, later = site.lower(module._first_module()), site.lower(module.recurrentModule)
-    cell = Recipe(SimpleRNNCell, first, later).having(writes=first.effects.writes or later.effects.writes)
+    cell = Recipe(SimpleRNNCell, first, later)
     return _step(module, site, cell)
 
 
@@ -158,7 +158,7 @@ def _unrolled(module: rnn.Sequencer | rnn.Repeater, site: Site, remember: Any, f
         if whole is not None:
             return whole
         step = site.lower(module.module, flow)
-    return Recipe(modules.Sequencer, step).having(aliases=step.effects.aliases, writes=step.effects.writes)
+    return Recipe(modules.Sequencer, step).having(aliases=step.effects.aliases)
 
 
 @lowers(rnn.Sequencer)
@@ -174,7 +174,7 @@ def _repeater(module: rnn.Repeater, site: Site) -> Recipe:
 @lowers(rnn.BiSequencerLM)
 def _bi_sequencer_lm(module: rnn.BiSequencerLM, site: Site) -> Recipe:
     parts = [site.lower(part) for part in (module._fwd, module._bwd, module._merge)]
-    return Recipe(modules.Surroundings, *parts).having(writes=any(part.effects.writes for part in parts))
+    return Recipe(modules.Surroundings, *parts)
 
 
 @lowers(rnn.RecurrentAttention)
@@ -183,7 +183,7 @@ def _recurrent_attention(module: rnn.RecurrentAttention, site: Site) -> Recipe:
         parts = site.lower(module.rnn), site.lower(module.action)
     settings = module.nStep, tuple(module.hiddenSize)
     attention = layer(modules.RecurrentAttention, *parts, *settings, with_actions=bool(module.forwardActions))
-    return attention.having(writes=parts[0].effects.writes)
+    return attention
 
 
 @lowers(rnn.MaskZero, rnn.TrimZero)
@@ -194,9 +194,7 @@ def _mask_zero(module: rnn.MaskZero, site: Site) -> Recipe:
                 raise Unconvertible(f"it changes the batch of a {typename(inner)}, which masking would not")
     # TrimZero gives its module a copy.
     inside = site.lower(module._inner(), Flow(site.flow.shared and not isinstance(module, rnn.TrimZero)))
-    return layer(modules.MaskZero, inside, sample_dims=module.nInputDim).having(
-        aliases=False, writes=inside.effects.writes
-    )
+    return layer(modules.MaskZero, inside, sample_dims=module.nInputDim).having(aliases=False)
 
 
 @lowers(rnn.LookupTableMaskZero)
