@@ -66,13 +66,25 @@ class Printer:
             f'def load(weights: str | {path} = {path}(__file__).with_name("{WEIGHTS_FILE}")) -> nn.Module:',
             f'"""The trained model, on the CPU. Like the Torch7 model, it is in {mode} mode."""',
             "model = build()",
-            f"{load_model}(model, weights)",
+            *self._loading(load_model),
             *self._modes(),
             "return model",
         ]
         parts = ["\n".join(build), f"\n{INDENT}".join(load), *map(self._block, blocks)]
         head = f"{_HEADER}\n\n{library.imports()}"
         return "\n\n\n".join([head, *parts, *library.definitions]) + "\n"
+
+    def _loading(self, load_model: str) -> list[str]:
+        entries = self.net.state_dict(keep_vars=True).items()
+        counters = [id(tensor) for name, tensor in entries if name.endswith("num_batches_tracked")]
+        if len(set(counters)) == len(counters):
+            return [f"{load_model}(model, weights)"]
+        return [
+            "# safetensors takes the counter of a shared batch norm for an unexpected entry.",
+            f"missing, _ = {load_model}(model, weights, strict=False)",
+            "if missing:",
+            f'{INDENT}raise RuntimeError(f"{{weights}} lacks {{sorted(missing)}}")',
+        ]
 
     def _block(self, block: Block) -> str:
         body = block.body
