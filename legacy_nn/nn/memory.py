@@ -1,4 +1,4 @@
-"""The methods that the rnn package gives every module, so that they reach the recurrent layers inside it."""
+"""The methods that the rnn and dpnn packages give every module, so that they reach the layers inside it."""
 
 from __future__ import annotations
 
@@ -29,6 +29,11 @@ class Memory:
         """Limit the number of steps that backward can go back."""
         for _, child in self._children():
             child.maxBPTTstep(rho)
+
+    def reinforce(self, reward: Any) -> None:
+        """Give dpnn's Reinforce layers the reward of each sample, for the next backward."""
+        for _, child in self._children():
+            child.reinforce(reward)
 
     def getHiddenState(self, step: int | None = None) -> Activity:
         """The state after `step`, nested as the modules are. Step 0 is the initial state."""

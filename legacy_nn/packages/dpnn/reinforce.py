@@ -149,9 +149,7 @@ class _Reward(AveragedCriterion):
     def updateGradInput(self, input: Activity, target: Activity = None) -> Activity:
         reward, (prediction, baseline) = self._reward(input, target), input
         advantage = torch.sub(*matched(reward, baseline)).to(reward.dtype) / (len(reward) if self.sizeAverage else 1)
-        for layer in self.module.listModules():
-            if isinstance(layer, _Reinforce):
-                layer.reinforce(advantage)
+        self.module.reinforce(advantage)
         self.criterion.forward(baseline, reward)
         self.gradInput = [torch.zeros_like(prediction), self.criterion.backward(baseline, reward)]
         return self.gradInput

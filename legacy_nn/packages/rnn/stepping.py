@@ -290,7 +290,7 @@ class AbstractRecurrent(StepOwner):
         else:
             rewarded = [(self._module_of(time), own) for time, own in enumerate(reward, self.step - len(reward))]
         for module, own in rewarded:
-            module.reinforce(own)  # type: ignore[attr-defined]
+            module.reinforce(own)
 
     def _step_modules(self) -> list[Module]:
         return list(self.sharedClones.values())
