@@ -312,3 +312,9 @@ class NormStabilizer(_PassingOn):
         norms = torch.stack([self._recorded(self.outputs, step).norm(dim=1) for step in range(1, self.step)])
         self.loss = self.beta * float((norms[1:] + norms[:-1]).square().mean(1).sum()) / len(norms)
         return self.loss
+
+    def _saved_fields(self) -> dict[str, Any]:
+        # Torch7 looks for each step's norms in its clone.
+        for step in self.sharedClones.keys() & self.outputs.keys():
+            vars(self.sharedClones[step])["norm"] = self.outputs[step].norm(dim=1, keepdim=True)
+        return super()._saved_fields()
