@@ -25,7 +25,7 @@ from .recurrent_cells import CustomCell, PeepholeLSTMCell, ResetFirstGRUCell, Si
 from .sequence_layers import memory, require_no_given_state
 from .stock import layer
 
-_CELLS = {
+_CELLS: dict[str, tuple[Any, Any]] = {
     "fast_lstm": (nn.LSTMCell, weights.of_fast_lstm),
     "lstm": (nn.LSTMCell, weights.of_lstm),
     "peephole_lstm": (PeepholeLSTMCell, weights.of_peephole_lstm),

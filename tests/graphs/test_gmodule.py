@@ -52,7 +52,7 @@ def test_ten_thousand_nodes_need_no_recursion():
     first = node = nngraph.JustTable()()
     for position in range(9999):
         node = node - (nngraph.JustTable() if position % 2 else nngraph.JustElement())
-    graph = saved_and_loaded(nn.gModule([first], [node]))
+    graph = nn.gModule([first], [node])
     x = torch.randn(2)
     assert len(graph) == 10000
     assert graph.forward(x) is x

@@ -71,13 +71,13 @@ def test_export(model):
     torch.testing.assert_close(torch.export.export(net, (x,)).module()(x), model.forward(x))
 
 
-def test_compile_carries_the_state(model, monkeypatch):
-    # Without this, PyTorch breaks the graph at its own nn.LSTM.
-    monkeypatch.setattr("torch._dynamo.config.allow_rnn", True)
+def test_compile_carries_the_state(model):
     compiled = torch.compile(legacy_nn.to_torch(model.evaluate()), fullgraph=True, backend="eager")
     torch._dynamo.reset()
-    for x in torch.randn(2, 3, 2, 3):
-        torch.testing.assert_close(compiled(x), model.forward(x))
+    # Without this, PyTorch breaks the graph at its own nn.LSTM.
+    with torch._dynamo.config.patch(allow_rnn=True):
+        for x in torch.randn(2, 3, 2, 3):
+            torch.testing.assert_close(compiled(x), model.forward(x))
 
 
 @pytest.mark.parametrize(("name", "count"), [("torch-rnn", 1), ("fused", 1), ("plain LSTM", 1), ("two ways", 2)])

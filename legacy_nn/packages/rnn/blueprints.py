@@ -203,4 +203,5 @@ def outline(module: Module) -> Hashable:
         if len(children) == 1:
             return children[0]
     gates = own["size"][0] if typename(module) == "nn.Reshape" else None
-    return type(module), gates, *(own.get(name) or None for name in _SETTINGS), *children
+    description: Any = type(module), gates, *(own.get(name) or None for name in _SETTINGS), *children
+    return description  # type: ignore[no-any-return]
