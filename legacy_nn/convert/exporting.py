@@ -143,7 +143,9 @@ def _attempts(
     yield several, free, None
     # The exporter cannot work out by itself on which image sizes an encoder and its decoder agree.
     steps = (
-        step for step in (2, 4, 8, 16, 32, 64) if add_case([_resized(x, {-2: (1, step), -1: (1, step)}) for x in given])
+        step
+        for step in (2, 4, 8, 16, 32, 64, 128, 256)
+        if add_case([_resized(x, {-2: (1, step), -1: (1, step)}) for x in given])
     )
     if any(dim >= 2 for dims in free for dim in dims) and (step := next(steps, None)):
         multiples = [
@@ -151,7 +153,14 @@ def _attempts(
             for i, (x, dims) in enumerate(zip(several, free, strict=True), 1)
         ]
         yield several, multiples, None
-    yield several, [{0: Dim.AUTO} if 0 in dims else {} for dims in free], "every size but the batch's"
+    # In a sequence, the batch may come second.
+    for example, batch in ((several, 0), (given, 1)):
+        if any(batch in dims for dims in free):
+            yield (
+                example,
+                [{batch: Dim.AUTO} if batch in dims else {} for dims in free],
+                f"every size but that of dimension {batch}",
+            )
     yield given, [{} for _ in given], "every size"
 
 

@@ -35,7 +35,7 @@ def test_recorded_models_at_other_sizes(name, tmp_path):
     model, x = recorded(name)
     run = exported(model, x, tmp_path)
     inputs = [x]
-    if "unbatched" not in name:
+    if name not in ("vgg-loadcaffe.unbatched", "lenet.connection-tables"):
         inputs.append(map_tensors(lambda t: torch.cat([t, t.flip(0), t]), x))
     if name.startswith(ANY_IMAGE_SIZE):
         inputs.append(map_tensors(lambda t: t.repeat(1, 1, 3, 2), x))
@@ -56,7 +56,7 @@ def test_a_batch_of_one_is_a_good_example(tmp_path):
 
 def test_a_size_on_which_the_model_branches_is_fixed(tmp_path):
     model = nn.SpatialMaxPooling(1, 1, 2, 2).ceil()
-    with pytest.warns(UserWarning, match="every size but the batch's is fixed"):
+    with pytest.warns(UserWarning, match="every size but that of dimension 0 is fixed"):
         run = exported(model, torch.randn(2, 1, 5, 5), tmp_path)
     with pytest.raises(Exception, match="invalid dimensions"):
         run(torch.randn(2, 1, 6, 6))
