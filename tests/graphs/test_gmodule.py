@@ -65,7 +65,7 @@ def test_names_find_nodes_and_place_errors():
     assert graph.layer("left") is graph.modules[1]
     with pytest.raises(LookupError, match="left, stem"):
         graph.findNode("right")
-    with pytest.raises(LayerError, match=r"nn\.Linear at 1"):
+    with pytest.raises(LayerError, match=r"nn\.Linear at stem"):
         graph.forward(torch.randn(9))
 
 

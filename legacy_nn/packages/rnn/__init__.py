@@ -2,7 +2,7 @@
 
 from .cells import GRU, LSTM, FastLSTM, MuFuRu
 from .criteria import MaskZeroCriterion, RepeaterCriterion, SequencerCriterion
-from .layers import CopyGrad, LinearNoBias, LookupTableMaskZero, SAdd, SeqReverseSequence
+from .layers import CopyGrad, Dropout, LinearNoBias, LookupTableMaskZero, SAdd, SeqReverseSequence
 from .masking import MaskZero, TrimZero
 from .recurrences import NormStabilizer, Recurrence, Recurrent, Recursor
 from .sequence_layers import SeqBRNN, SeqGRU, SeqLSTM, SeqLSTMP
@@ -17,6 +17,7 @@ __all__ = [
     "BiSequencer",
     "BiSequencerLM",
     "CopyGrad",
+    "Dropout",
     "FastLSTM",
     "LinearNoBias",
     "LookupTableMaskZero",

@@ -191,7 +191,7 @@ def outline(module: Module) -> Hashable:
     own = vars(module)
     if is_altered(module):
         return object()
-    if type(module) is Dropout:
+    if isinstance(module, Dropout) and typename(module) == "nn.Dropout":
         return None if module.p == 0 else object()
     if type(module) in (Linear, LinearNoBias):
         return "nn.Linear", own.get("bias") is None, module.gradInput is None

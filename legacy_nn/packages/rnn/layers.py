@@ -7,6 +7,7 @@ from functools import partial
 from torch import Tensor
 
 from ...functional.sequences import lookup_from_zero, reverse_along, scalar_add
+from ...nn import noise
 from ...nn.indexing import LookupTable
 from ...nn.linear import Linear
 from ...nn.module import Formula
@@ -14,7 +15,22 @@ from ...nn.parameterless import ShapePreserving
 from ...nn.registry import register
 from ...nn.shape import Identity
 
-__all__ = ["CopyGrad", "LinearNoBias", "LookupTableMaskZero", "SAdd", "SeqReverseSequence"]
+__all__ = ["CopyGrad", "Dropout", "LinearNoBias", "LookupTableMaskZero", "SAdd", "SeqReverseSequence"]
+
+
+@register("nn.Dropout", when=lambda fields: "lazy" in fields)
+class Dropout(noise.Dropout):
+    """The rnn package replaces nn's Dropout, and gives the later arguments other meanings."""
+
+    def __init__(
+        self,
+        p: float | None = 0.5,
+        v1: bool | None = False,
+        inplace: bool | None = False,
+        lazy: bool | None = False,
+        mono: bool | None = False,
+    ) -> None:
+        super().__init__(p, v1, inplace, lazy=lazy, mono=mono)
 
 
 @register("nn.LinearNoBias")
