@@ -51,6 +51,9 @@ def convert(
         list[str] | None, typer.Option(help="Check on noise of this shape: 1x3x224x224. Repeat for several inputs.")
     ] = None,
     evaluate: Annotated[bool, typer.Option("--evaluate", help="Load in evaluation mode, whatever was saved.")] = False,
+    lenient: Annotated[
+        bool, typer.Option("--lenient", help="Keep Torch7's formulas where PyTorch's layers reject unusual inputs.")
+    ] = False,
     force: Annotated[bool, typer.Option("--force", help="Replace files that exist.")] = False,
     plugin: Plugins = None,
 ) -> None:
@@ -81,7 +84,7 @@ def convert(
             # Refusals come before any time is spent on finding an input.
             lower(model)
             example = _example(model.evaluate() if evaluate else model, input, input_key, shapes)
-            notes = _write_model(model, chosen, staging / names[0], example)
+            notes = _write_model(model, chosen, staging / names[0], example, lenient)
         if model is None or root is not model or attached_data(model):
             data = PlainData(selected if model is None else root, model)
             data.write(staging / data_stem)
@@ -109,7 +112,7 @@ def _example(model: Module, path: Path | None, key: str | None, shapes: list[tup
     return random_input(model, blanks if len(blanks) > 1 else blanks[0]) if blanks else inferred_input(model)
 
 
-def _write_model(model: Module, format: Format, path: Path, example: Activity) -> list[str]:
+def _write_model(model: Module, format: Format, path: Path, example: Activity, lenient: bool) -> list[str]:
     """Write the model, run what was written, and say how that went."""
     if format is Format.onnx:
         if example is None:
@@ -120,10 +123,10 @@ def _write_model(model: Module, format: Format, path: Path, example: Activity) -
         return [_verdict(single, error, "in ONNX Runtime "), f"the file takes {taken}"]
     net: Any
     if format is Format.source:
-        to_source(model, path.parent)
+        to_source(model, path.parent, lenient=lenient)
         net = runpy.run_path(str(path))["load"]()
     else:
-        net = to_torch(model)
+        net = to_torch(model, lenient=lenient)
         torch.save(net.state_dict(), path)
         net.load_state_dict(torch.load(path, weights_only=True))
     notes = []

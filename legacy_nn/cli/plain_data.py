@@ -66,7 +66,7 @@ class PlainData:
         if id(value) in self._places:
             return {"$same_as": self._places[id(value)]}
         self._places[id(value)] = place
-        if value is self._converted:
+        if isinstance(value, Module) and value is self._converted:
             fields = attached_data(value)
             return self._table({"$model": typename(value)}, list(fields.items()), place, depth)
         if isinstance(value, Layer | LuaFunction) or depth > _DEEPEST:

@@ -65,12 +65,15 @@ class Builder:
         return module
 
 
-def to_torch(model: Module) -> nn.Module:
+def to_torch(model: Module, *, lenient: bool = False) -> nn.Module:
     """A `torch.nn.Module` that computes what `model` does, in its mode, number type and device.
 
     It shares no memory with `model`. ConversionError lists every layer that cannot be converted.
+
+    PyTorch's normalisation and transposed convolution reject a few inputs that Torch7's take, such as one value per
+    plane in training. With `lenient`, those layers keep Torch7's formulas.
     """
-    root, _ = lower(model)
+    root, _ = lower(model, lenient)
     builder = Builder()
     net = builder.build(root)
     places = {module: name for name, module in net.named_modules()}

@@ -17,7 +17,7 @@ _HALF_TOLERANCE = 2e-2
 
 def expected_output(model: Module, input: Activity) -> Activity:
     """What `model` gives in evaluate mode, or None if even that is random. Neither argument changes."""
-    outputs = []
+    outputs: list[Activity] = []
     with torch.random.fork_rng([]):
         before = torch.get_rng_state()
         while not outputs or (len(outputs) == 1 and not torch.equal(before, torch.get_rng_state())):

@@ -95,7 +95,7 @@ def export(model: Module, path: Path, example: Activity) -> Exported:
         raise TypeError(f"the example input must be a tensor or a list of tensors, not {describe(example)}")
     if isinstance(model, Module):
         model = model.clone().to("cpu", torch.float32).evaluate()
-    net = _Interface(to_torch(model), example).eval()
+    net = _Interface(to_torch(model, lenient=True), example).eval()
     cases = [(given, expected_output(model, net.nested(given)))]
 
     def add_case(inputs: list[Tensor]) -> bool:
@@ -107,7 +107,7 @@ def export(model: Module, path: Path, example: Activity) -> Exported:
 
     for inputs in _other_sizes(given):
         add_case(inputs)
-    output_count = len(tensors_of(net([x.clone() for x in given])))
+    output_count = len(tensors_of(model.clone().forward(net.nested([x.clone() for x in given]))))
     failure = None
     for inputs, free_dims, fixed in _attempts(cases, add_case):
         try:
@@ -173,7 +173,8 @@ def _cause(error: BaseException | None) -> str:
 def _resized(x: Tensor, change: dict[int, tuple[int, int]]) -> Tensor:
     """`x` with each size `n` of `change` made `factor * n + more`. Its values repeat, so indices stay in range."""
     for dim, (factor, more) in change.items():
-        if x.dim() > (dim if dim >= 0 else 2 if dim >= -2 else 4):
+        # An image that is one pixel wide, such as a sound, stays so.
+        if x.dim() > dim >= 0 or (dim < 0 and x.dim() > (2 if dim >= -2 else 4) and x.shape[dim] > 1):
             x = x.index_select(dim, torch.arange(factor * x.shape[dim] + more) % x.shape[dim])
     return x
 

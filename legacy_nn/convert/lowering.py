@@ -9,13 +9,16 @@ from __future__ import annotations
 import inspect
 from collections import defaultdict, deque
 from collections.abc import Callable
-from functools import cache, cached_property, partial
+from functools import cached_property, partial
 from typing import Any, TypeVar
 
 import torch
 from torch import Tensor
 
+from ..functional.batch_norm import batch_norm
+from ..functional.convolution import transposed_convolution
 from ..functional.noise import dropout
+from ..functional.style import instance_norm
 from ..nn.container import Decorator, Sequential
 from ..nn.module import Module
 from ..nn.unknown import UnknownModule
@@ -31,6 +34,8 @@ from .ties import overlapping, retie
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _FORWARD = ("forward", "updateOutput")
 _BACKWARD = ("backward", "updateGradInput", "accGradParameters", "_backward")
+# Their stock layers raise an error for some unusual inputs that Torch7 takes.
+_STRICTER_IN_TORCH = (batch_norm, transposed_convolution, instance_norm)
 _PLAIN = (bool, int, float, str, type(None), torch.dtype)
 
 _lowerings: dict[type, Callable[[Any, Site], Recipe]] = {}
@@ -60,7 +65,8 @@ def stock(*functions: Callable[..., Any]) -> Callable[[_Function], _Function]:
 class Conversion:
     """What the lowerings of one model share."""
 
-    def __init__(self, model: Module) -> None:
+    def __init__(self, model: Module, lenient: bool) -> None:
+        self.lenient = lenient
         self.modules = model.listModules()
         self.refusals: list[Refusal] = []
         # The class of the layer at each path.
@@ -85,7 +91,7 @@ class Site:
 
     @cached_property
     def _labels(self) -> dict[int, deque[str]]:
-        labels = defaultdict(deque[str])
+        labels: dict[int, deque[str]] = defaultdict(deque)
         for label, child in self.module._children():
             labels[id(child)].append(label)
         return labels
@@ -170,6 +176,9 @@ def from_formula(module: Module, site: Site) -> Recipe:
     formula = formula if isinstance(formula, partial) else partial(formula)
     if formula.args:
         raise Unconvertible("its formula binds arguments by position, but the input must come first")
+    if site.conversion.lenient and formula.func in _STRICTER_IN_TORCH:
+        recipe = applied(formula.func, module.parameters()[0], **formula.keywords)
+        return recipe.having(**effects_of(formula.func, formula.keywords, site.flow)._asdict())
     return lower_call(formula.func, site.flow, module.parameters()[0], **formula.keywords)
 
 
@@ -233,7 +242,6 @@ def applied(function: Callable[..., Any], parameters: Any = (), /, **keywords: A
     return Recipe(Apply, function, **arguments)
 
 
-@cache
 def defaults_of(function: Callable[..., Any]) -> dict[str, Any]:
     parameters = inspect.signature(function).parameters if not inspect.isbuiltin(function) else {}
     return {name: parameter.default for name, parameter in parameters.items() if isinstance(parameter.default, _PLAIN)}
@@ -263,13 +271,13 @@ def _protected(root: Recipe) -> Recipe:
     return guarded
 
 
-def lower(model: Module) -> tuple[Recipe, Conversion]:
+def lower(model: Module, lenient: bool = False) -> tuple[Recipe, Conversion]:
     """The recipe for a whole model, with the mode of every part settled. Raises ConversionError."""
     if not isinstance(model, Module):
         raise TypeError(f"only a legacy_nn.nn.Module can be converted, not a {type(model).__name__}")
-    conversion = Conversion(model)
+    conversion = Conversion(model, lenient)
     with torch.no_grad():
-        root = Site(conversion, model, "", Flow(shared=False)).recipe()
+        root = Site(conversion, model, "", Flow(shared=False, is_given=True)).recipe()
     if any(recipe.effects.spoils for recipe in root.walk()):
         root = _protected(root)
     for recipe, reason in retie(root):

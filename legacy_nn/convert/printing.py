@@ -5,7 +5,6 @@ from __future__ import annotations
 import inspect
 from collections import Counter, OrderedDict
 from collections.abc import Iterator
-from functools import cache
 from typing import Any
 
 import torch
@@ -28,11 +27,6 @@ _HEADER = '''"""A model converted from Torch7. It needs only torch and safetenso
 """'''
 _AS_FUNCTIONS = {nn.Sigmoid: torch.sigmoid, nn.Tanh: torch.tanh}
 _ROLES = {"num_features": "channels", "args": "layer", "layers": "layer"}
-
-
-@cache
-def _positional_names(cls: type) -> list[str]:
-    return list(inspect.signature(cls).parameters)
 
 
 class Printer:
@@ -141,7 +135,7 @@ class Printer:
             return Call("(", [])
 
     def _constructor(self, recipe: Recipe) -> Call:
-        roles = _positional_names(recipe.cls) or ["value"]
+        roles = list(inspect.signature(recipe.cls).parameters) or ["value"]
         arguments = [("", self._expression(arg, roles[min(i, len(roles) - 1)])) for i, arg in enumerate(recipe.args)]
         arguments += [(f"{name}=", self._expression(value, name)) for name, value in recipe.keywords.items()]
         call = Call(f"{self.library.spell(recipe.cls)}(", arguments)

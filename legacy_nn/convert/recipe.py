@@ -37,6 +37,8 @@ class Flow(NamedTuple):
     # The model made this memory, and autograd does not need it yet.
     writable: bool = False
     ranks: tuple[int, ...] | None = None
+    # It is the model's own input, which no layer has shaped yet.
+    is_given: bool = False
 
     def after(self, effects: Effects) -> Flow:
         return Flow((self.shared and effects.aliases) or effects.repeats, effects.writable, effects.ranks)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import tempfile
-from collections.abc import Hashable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -20,12 +20,12 @@ from .printing import WEIGHTS_FILE, Printer
 from .recipe import Held, Recipe, map_leaves, view_key
 
 
-def to_source(model: Module, folder: str | os.PathLike[str]) -> None:
+def to_source(model: Module, folder: str | os.PathLike[str], *, lenient: bool = False) -> None:
     """Write `model.py` and `model.safetensors` into `folder`, replacing files of those names.
 
     `load()` in model.py gives what `to_torch` does, on the CPU. If this fails, it has written nothing.
     """
-    root, conversion = lower(model)
+    root, conversion = lower(model, lenient)
     _merge_twins(root)
     net = Builder().build(root)
     printer = Printer(root, net)
@@ -57,7 +57,7 @@ def staged(folder: Path) -> Iterator[Path]:
 
 def _merge_twins(root: Recipe) -> None:
     """Make one recipe of stateless parts that share all their tensors, such as the towers of a siamese network."""
-    numbers: dict[Hashable, int] = {}
+    numbers: dict[Any, int] = {}
     first: dict[int, Recipe] = {}
     described: dict[Recipe, tuple[int, bool]] = {}
 

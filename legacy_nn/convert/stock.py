@@ -137,8 +137,14 @@ def _batch_norm(
 ) -> Recipe | None:
     cls = {2: nn.BatchNorm1d, 4: nn.BatchNorm2d, 5: nn.BatchNorm3d}.get(rank)
     affine = tensors["weight"] is not None
-    # PyTorch rejects an eps of 0, and in training a single row, but it would normalise a single image.
-    if cls is None or affine != (tensors["bias"] is not None) or eps <= 0 or (rank > 2 and smallest_batch > 1):
+    # PyTorch rejects an eps of 0 and a lone sample, which the model's input may be. It normalises a batch of one.
+    if (
+        cls is None
+        or flow.is_given
+        or affine != (tensors["bias"] is not None)
+        or eps <= 0
+        or (rank > 2 and smallest_batch > 1)
+    ):
         return None
     recipe = layer(cls, len(tensors["running_mean"]), eps=eps, momentum=momentum, affine=affine)
     return recipe.holding(**tensors).in_mode(training)

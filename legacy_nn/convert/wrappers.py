@@ -92,7 +92,7 @@ def _weight_norm(module: WeightNorm, site: Site) -> Recipe:
     if len(uses) != 1 or not weight.is_contiguous():
         raise Unconvertible("the converted layer inside it does not keep its weight as one tensor")
     recipe, name, used = uses[0]
-    dims = sorted(range(used.dim()), key=lambda dim: -used.stride(dim))
+    dims = sorted(range(used.dim()), key=lambda dim: -used.stride()[dim])
     layout = {"shape": tuple(used.permute(dims).shape), "order": tuple(map(dims.index, range(used.dim())))}
     keywords = {"v": module.v, **module._weight_formula().keywords, **layout}
     derive(recipe, {name: applied(normalised_weight, [module.v, module.g], **keywords)})

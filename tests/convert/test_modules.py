@@ -175,3 +175,13 @@ def test_a_graph_of_ten_thousand_nodes(convert):
         node = nn.CAddTable()([nn.MulConstant(0.5)(nn.Tanh()(nn.Add(2)(node))), node])
     model, x = nn.gModule([start], [node]), torch.randn(2)
     assert_close(convert(model)(x), model.forward(x))
+
+
+def test_lenient_layers_take_all_that_torch7s_do():
+    model = chain(nn.SpatialConvolution(2, 3, 4, 4), nn.SpatialBatchNormalization(3))
+    image = torch.randn(2, 4, 4)
+    with pytest.raises(ValueError, match="more than 1 value per channel"):
+        legacy_nn.to_torch(model)(image[None])
+    net = legacy_nn.to_torch(model, lenient=True)
+    assert_close(net(image[None]), model.forward(image[None]))
+    assert_close(net.eval()(image), model.evaluate().forward(image))
