@@ -4,6 +4,7 @@
 
 #include "casters.h"
 #include "elementwise.h"
+#include "fft_conv.h"
 #include "matrices.h"
 #include "patches.h"
 #include "probe.h"
@@ -55,6 +56,15 @@ void bind_spherical(py::module_& module) {
   module.def("spherical_parameter_gradients", &spherical_parameter_gradients);
 }
 
+void bind_fft_conv(py::module_& module) {
+  module.def("fft_sizes", &fft_sizes);
+  module.def("fft_forward", &fft_forward);
+  module.def("fft_inverse", &fft_inverse);
+  module.def("fft_product_output", &fft_product_output);
+  module.def("fft_product_imgs_grad", &fft_product_imgs_grad);
+  module.def("fft_product_filters_grad", &fft_product_filters_grad);
+}
+
 }  // namespace
 
 PYBIND11_MODULE(_cuda, module) {
@@ -65,6 +75,7 @@ PYBIND11_MODULE(_cuda, module) {
   bind_patches(module);
   bind_probe(module);
   bind_spherical(module);
+  bind_fft_conv(module);
 }
 
 }  // namespace legacy_nn
