@@ -10,6 +10,8 @@ namespace legacy_nn {
 // In the order of _DTYPES in legacy_nn/kernels/extension.py.
 enum class Dtype { float32, float64, float16, bfloat16 };
 
+inline int element_size(Dtype dtype) { return dtype == Dtype::float64 ? 8 : dtype == Dtype::float32 ? 4 : 2; }
+
 // Where a kernel runs, and on which type of element.
 struct Launch {
   int device;

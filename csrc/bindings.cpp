@@ -9,6 +9,7 @@
 #include "patches.h"
 #include "probe.h"
 #include "spherical.h"
+#include "shortcuts.h"
 #include "sums.h"
 #include "window_gate.h"
 
@@ -25,14 +26,35 @@ void bind_elementwise(py::module_& module) {
   module.def("elementwise", &elementwise);
 }
 
+// Scratch memory from PyTorch's allocator. That keeps freed memory for the same stream, so it may go on return.
+struct Scratch {
+  py::handle like;
+  py::object tensor;
+
+  Pointer operator()(int64_t count) { return (tensor = like.attr("new_empty")(count)).cast<Pointer>(); }
+};
+
 void bind_sums(py::module_& module) {
   module.def("sum_along", [](const Launch& on, py::handle a, Matrix b, int dim, Vector out, double scale, bool add) {
-    py::object scratch;  // PyTorch's allocator keeps freed memory for the same stream, so it may go on return.
-    sum_along(on, a.cast<Matrix>(), b, dim, out, scale, add, [&](int64_t count) {
-      scratch = a.attr("new_empty")(count);
-      return scratch.cast<Pointer>();
-    });
+    sum_along(on, a.cast<Matrix>(), b, dim, out, scale, add, Scratch{a});
   });
+  module.def("total", &total, py::call_guard<py::gil_scoped_release>());
+}
+
+void bind_shortcuts(py::module_& module) {
+  py::class_<Shortcuts>(module, "Shortcuts", py::module_local())
+      .def(py::init<py::object, py::object, py::object, py::object, py::object, py::dict>())
+      .def("add_bias",
+           [](const Shortcuts& self, py::handle output, py::handle bias) {
+             const auto call = self.prepare(output, bias, 0, output);
+             if (call) add_bias(call->on, call->matrix, call->vector);
+             return bool(call);
+           })
+      .def("sum_along", [](const Shortcuts& self, py::handle a, int dim, py::handle out, double scale) {
+        const auto call = self.prepare(a, out, 1 - dim, out);
+        if (call) sum_along(call->on, call->matrix, {}, dim, call->vector, scale, false, Scratch{a});
+        return bool(call);
+      });
 }
 
 void bind_matrices(py::module_& module) {
@@ -71,6 +93,7 @@ PYBIND11_MODULE(_cuda, module) {
   bind_window_gate(module);
   bind_elementwise(module);
   bind_sums(module);
+  bind_shortcuts(module);
   bind_matrices(module);
   bind_patches(module);
   bind_probe(module);

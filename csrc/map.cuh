@@ -8,8 +8,6 @@
 
 namespace legacy_nn {
 
-constexpr int kMapBatch = 2;
-
 // A formula derives from this and has `static void apply(x, s, y)`, on arrays of inputs, scalars and outputs.
 // A random one finds a uniform draw from [0, 1) after its inputs.
 template <int Inputs, int Scalars = 0, int Outputs = 1, bool Random = false>
@@ -38,7 +36,7 @@ __device__ __forceinline__ uint32_t philox(uint64_t key, uint64_t counter, int w
 }
 
 template <int N>
-constexpr int kPacksPerThread = N == 1 ? 2 * kMapBatch : kMapBatch;
+constexpr int kPacksPerThread = N == 1 ? 4 : 1;
 
 // A block owns a tile of blockDim.y rows. `tiles` of them lie side by side.
 template <typename F, typename T, int N>

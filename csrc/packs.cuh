@@ -32,11 +32,9 @@ __device__ __forceinline__ void for_each_loaded(int64_t first, int64_t end, int 
   }
 }
 
-inline int pack_length(Dtype dtype) { return dtype == Dtype::float64 ? 2 : dtype == Dtype::float32 ? 4 : 8; }
-
 // Whether every row is a whole number of aligned 16-byte packs. An absent matrix is no obstacle.
 inline bool is_packable(const Matrix& m, Dtype dtype) {
-  const int length = pack_length(dtype);
+  const int length = 16 / element_size(dtype);
   return !m || (m.stride[1] == 1 && m.size[1] % length == 0 && (m.size[0] == 1 || m.stride[0] % length == 0) &&
                 reinterpret_cast<uintptr_t>(m.address) % 16 == 0);
 }

@@ -10,6 +10,8 @@ namespace legacy_nn {
 namespace {
 
 constexpr int kPlanes = 4;
+// How many columns of a window are loaded together.
+constexpr int kTaps = 3;
 
 struct Place {
   int64_t plane;  // the first
@@ -40,6 +42,11 @@ __device__ __forceinline__ Range pixels_of(const Axis& axis, int window) {
   return {max(begin, 0), min(begin + axis.window, axis.size)};
 }
 
+// The pixels from one window's start to the next one's.
+__device__ __forceinline__ Range cell_of(const Axis& axis, int window) {
+  return {pixels_of(axis, window).begin, window + 1 < axis.windows ? pixels_of(axis, window + 1).begin : axis.size};
+}
+
 // The windows that hold a pixel.
 __device__ __forceinline__ Range windows_over(const Axis& axis, int pixel) {
   const unsigned padded = pixel + axis.before, stride = axis.stride;
@@ -56,11 +63,18 @@ __global__ void im2col_kernel(T* __restrict__ patches, const T* __restrict__ ima
 #pragma unroll 1
   for (int row = top; row < top + y.window; ++row)
 #pragma unroll 1
-    for (int column = left; column < left + x.window; ++column, patches += windows) {
-      T values[kPlanes] = {};
-      if (row >= 0 && row < y.size && column >= 0 && column < x.size)
-        each_plane(at, [&](int p) { values[p] = images[p * area + (row * x.size + column)]; });
-      each_plane(at, [&](int p) { patches[p * per_plane] = values[p]; });
+    for (int first = 0; first < x.window; first += kTaps) {
+      T values[kTaps][kPlanes] = {};
+#pragma unroll
+      for (int k = 0; k < kTaps; ++k)
+        if (const int column = left + first + k; unsigned(row) < y.size && unsigned(column) < x.size)
+          each_plane(at, [&](int p) { values[k][p] = images[p * area + (row * x.size + column)]; });
+#pragma unroll
+      for (int k = 0; k < kTaps; ++k)
+        if (first + k < x.window) {
+          each_plane(at, [&](int p) { patches[p * per_plane] = values[k][p]; });
+          patches += windows;
+        }
     }
 }
 
@@ -74,9 +88,17 @@ __global__ void col2im_kernel(T* __restrict__ images, const T* __restrict__ patc
 #pragma unroll 1
   for (int i = down.begin; i < down.end; ++i)
 #pragma unroll 1
-    for (int j = across.begin; j < across.end; ++j) {
+    for (int j = across.begin; j < across.end; j += kTaps) {
       const int tap = (at.y + y.before - i * y.stride) * x.window + (at.x + x.before - j * x.stride);
-      each_plane(at, [&](int p) { sums[p] += Wide<T>(patches[p * per_plane + tap * windows + (i * x.windows + j)]); });
+      const T* source = patches + tap * windows + (i * x.windows + j);
+      T values[kTaps][kPlanes] = {};
+#pragma unroll
+      for (int k = 0; k < kTaps; ++k, source += 1 - x.stride * windows)
+        if (j + k < across.end) each_plane(at, [&](int p) { values[k][p] = source[p * per_plane]; });
+#pragma unroll
+      for (int k = 0; k < kTaps; ++k)
+#pragma unroll
+        for (int p = 0; p < kPlanes; ++p) sums[p] += Wide<T>(values[k][p]);
     }
   each_plane(at, [&](int p) { images[(at.plane + p) * area + (at.y * x.size + at.x)] = T(sums[p]); });
 }
@@ -133,6 +155,24 @@ __global__ void max_pool_backward_kernel(T* __restrict__ grad_images, const T* _
   each_plane(at, [&](int p) { grad_images[(at.plane + p) * area + pixel] = T(sums[p]); });
 }
 
+// Where windows do not overlap, a thread owns a window and the pixels up to the next, and finds each maximum once.
+template <typename T>
+__global__ void max_unpool_kernel(T* __restrict__ grad_images, const T* __restrict__ images,
+                                  const T* __restrict__ grad_pooled, int64_t planes, Axis y, Axis x) {
+  const Place at = place_in(planes, y.windows, x.windows);
+  const int64_t area = y.size * x.size, windows = y.windows * x.windows;
+  T gradient[kPlanes] = {};
+  each_plane(at, [&](int p) { gradient[p] = grad_pooled[(at.plane + p) * windows + (at.y * x.windows + at.x)]; });
+  const Maxima<T> maxima(images, at, y, x, at.y, at.x);
+  const Range rows = cell_of(y, at.y), columns = cell_of(x, at.x);
+  grad_images += at.plane * area;
+#pragma unroll 1
+  for (int row = rows.begin; row < rows.end; ++row)
+#pragma unroll 1
+    for (int here = row * x.size + columns.begin; here < row * x.size + columns.end; ++here)
+      each_plane(at, [&](int p) { grad_images[p * area + here] = maxima.pixel[p] == here ? gradient[p] : T{}; });
+}
+
 // Calls `launch(zero, blocks)` with enough blocks for a result of `planes` planes of `positions` each.
 template <typename Body>
 void launch_over(const Launch& on, const char* name, int64_t planes, int positions, Body&& launch) {
@@ -167,10 +207,13 @@ void max_pool(const Launch& on, Pointer pooled, Pointer images, int64_t planes, 
 
 void max_pool_backward(const Launch& on, Pointer grad_images, Pointer images, Pointer grad_pooled, int64_t planes,
                        Axis y, Axis x) {
-  launch_over(on, "max_pool_backward", planes, y.size * x.size, [&](auto zero, unsigned blocks) {
+  const bool overlap = y.stride < y.window || x.stride < x.window;
+  const int positions = overlap ? y.size * x.size : y.windows * x.windows;
+  launch_over(on, "max_pool_backward", planes, positions, [&](auto zero, unsigned blocks) {
     using T = decltype(zero);
-    max_pool_backward_kernel<T><<<blocks, kThreads, 0, on.stream>>>(grad_images.as<T>(), images.as<const T>(),
-                                                                    grad_pooled.as<const T>(), planes, y, x);
+    const auto chosen_kernel = overlap ? max_pool_backward_kernel<T> : max_unpool_kernel<T>;
+    chosen_kernel<<<blocks, kThreads, 0, on.stream>>>(grad_images.as<T>(), images.as<const T>(),
+                                                      grad_pooled.as<const T>(), planes, y, x);
   });
 }
 

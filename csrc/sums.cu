@@ -2,16 +2,19 @@
 // There are no atomics, so every run gives the same bits.
 #include "sums.h"
 
+#include <mutex>
+#include <numeric>
+
 #include "packs.cuh"
 #include "teams.cuh"
 
 namespace legacy_nn {
 namespace {
 
-constexpr int kSumBatch = 4;
+constexpr int kSumBatch = 8;
 constexpr int kSumPacksPerThread = 8;
 // About as many blocks as the largest cards run at once.
-constexpr int kFullGrid = 1024;
+constexpr int kFullGrid = 512;
 // A thread with fewer packs than this finishes before a second kernel could start.
 constexpr int kWorthSplitting = 32;
 constexpr int kPacksPerPart = 8;
@@ -44,7 +47,7 @@ __device__ __forceinline__ void add_part(W (&sums)[N], const Matrix& a, const Ma
     decltype(place(a, 0)) left, right;
   };
   const int64_t begin = blockIdx.y * part;
-  for_each_loaded<Product ? kSumBatch / 2 : kSumBatch>(
+  for_each_loaded<kSumBatch / (Product ? 4 : N == 8 ? 2 : 1)>(
       begin + first, min(begin + part, count), step,
       [&](int64_t i) {
         Pair pair;
@@ -132,8 +135,8 @@ Plan plan_rows(int64_t rows, int64_t packs) {
 Plan plan_columns(int64_t rows, int64_t packs) {
   // Narrow, deep blocks can spread a matrix of middling size over the card without a second kernel.
   const int deep = power_of_two_for(ceil_div(rows, kSumPacksPerThread), kLargestBlock / kNarrowStrip);
-  const bool middling = deep * kNarrowStrip >= kWarp && rows < deep * kWorthSplitting && packs <= kFullGrid;
-  const int depth = power_of_two_for(ceil_div(rows, kSumBatch), kThreads / power_of_two_for(packs, kColumnStrip));
+  const bool middling = deep * kNarrowStrip >= kWarp && rows < deep * kWorthSplitting && packs <= kFullGrid * kNarrowStrip / 2;
+  const int depth = power_of_two_for(ceil_div(rows, 4), kThreads / power_of_two_for(packs, kColumnStrip));
   const dim3 block = middling ? dim3(kNarrowStrip, deep) : dim3(kThreads / depth, depth);
   return split(blocks_for(packs, block.x), block, rows, block.y);
 }
@@ -169,6 +172,29 @@ void sum_along(const Launch& on, Matrix a, Matrix b, int dim, Vector out, double
     (b ? launch_sums<T, length, true> : launch_sums<T, length, false>)(on, a, b, dim, sink, allocate);
   });
   check_launch("sum_along");
+}
+
+// The blocks write their parts straight to the host, which saves a second kernel and a copy.
+double total(const Launch& on, Matrix dense, bool squared) {
+  const Matrix line{{dense.address}, {1, dense.size[0] * dense.size[1]}, {0, 1}};
+  const DeviceGuard guard(on.device);
+  static std::mutex in_use;
+  static void* host = nullptr;
+  const std::lock_guard lock(in_use);
+  if (!host) check(cudaHostAlloc(&host, kFullGrid * sizeof(double), cudaHostAllocPortable), "total");
+
+  double sum;
+  dispatch_packs(on.dtype, is_packable(line, on.dtype), [&](auto zero, auto length) {
+    using T = decltype(zero);
+    const Sink<T> sink{{}, 1, false, static_cast<Wide<T>*>(host)};
+    const auto [grid, block, part] = plan_rows(1, line.size[1] / length);
+    const auto sum_kernel = squared ? sum_rows_kernel<T, length, true> : sum_rows_kernel<T, length, false>;
+    sum_kernel<<<grid, block, 0, on.stream>>>(line, line, part, sink);
+    check_launch("total");
+    check(cudaStreamSynchronize(on.stream), "total");
+    sum = std::accumulate(sink.parts, sink.parts + grid.y, 0.0);
+  });
+  return sum;
 }
 
 }  // namespace legacy_nn

@@ -14,4 +14,7 @@ using Allocate = std::function<Pointer(int64_t)>;
 void sum_along(const Launch& on, Matrix a, Matrix b, int dim, Vector out, double scale, bool accumulate,
                const Allocate& allocate);
 
+// The sum of a dense matrix's elements, or of their squares. Unlike every other launcher, it waits for the stream.
+double total(const Launch& on, Matrix dense, bool squared);
+
 }  // namespace legacy_nn

@@ -9,16 +9,24 @@
 namespace legacy_nn {
 namespace {
 
-constexpr int kGateBatch = 4;
-constexpr int kGatePacksPerThread = 4;
-constexpr int kGateSmallestTeam = 4;
+constexpr int kGateBatch = 2;
+constexpr int kGatePacksPerThread = 8;
+// Small teams use only part of each cache line that they touch, but large ones repeat the work on a row's scalars.
+constexpr int kForwardTeam = 4;
+constexpr int kBackwardTeam = 2;
+
+// With the exact routines, arithmetic would take longer than memory. These are good to a few units in the last place.
+__device__ __forceinline__ float quick_log(float x) { return __logf(x); }
+__device__ __forceinline__ double quick_log(double x) { return log(x); }
+__device__ __forceinline__ float quick_divide(float a, float b) { return __fdividef(a, b); }
+__device__ __forceinline__ double quick_divide(double a, double b) { return a / b; }
 
 template <typename W>
 struct Gaussian {
   W height, falloff;
 
-  explicit Gaussian(double stdv) : height(1 / (stdv * std::sqrt(2 * M_PI))), falloff(-0.5 / (stdv * stdv)) {}
-  __device__ W operator()(W z) const { return height * exp(z * z * falloff); }
+  explicit Gaussian(double stdv) : height(1 / (stdv * std::sqrt(2 * M_PI))), falloff(-0.5 * M_LOG2E / (stdv * stdv)) {}
+  __device__ W operator()(W z) const { return height * exp2(z * z * falloff); }
 };
 
 template <typename T, int N, typename W = Wide<T>>
@@ -93,9 +101,8 @@ __global__ void __launch_bounds__(kThreads)
 #pragma unroll
         for (int k = 0; k < N; ++k) {
           const W wanted = input_blur(W(i * N) + (k + 1) - centre), given = W(pack.at[k]) + W(1e-7);
-          if (errors) error -= wanted * log(given);
-          // `wanted` mostly underflows, and dividing it would take the slow path.
-          pack.at[k] = T(-wanted * (1 / given));
+          if (errors) error -= wanted * quick_log(given);
+          pack.at[k] = T(quick_divide(-wanted, given));
         }
         pack_at<T, N>(grad_input, row, i) = pack;
       });
@@ -104,9 +111,8 @@ __global__ void __launch_bounds__(kThreads)
   if (present && threadIdx.x == 0) targets[row] = target, errors[row] = error;
 }
 
-dim3 block_for(int64_t packs) {
-  // Smaller teams would use only part of each cache line that they touch.
-  const int per_thread = std::clamp<int64_t>(packs / kGateSmallestTeam, 1, kGatePacksPerThread);
+dim3 block_for(int64_t packs, int smallest_team) {
+  const int per_thread = std::clamp<int64_t>(packs / smallest_team, 1, kGatePacksPerThread);
   return teams_for(packs, per_thread, kThreads);
 }
 
@@ -119,7 +125,7 @@ void window_gate_forward(const Launch& on, Matrix x, Vector noise, Matrix output
   dispatch_packs(on.dtype, is_packable(x, on.dtype) && is_packable(output, on.dtype), [&](auto zero, auto length) {
     using T = decltype(zero);
     using W = Wide<T>;
-    const dim3 block = block_for(std::max(x.size[1], output.size[1]) / length);
+    const dim3 block = block_for(std::max(x.size[1], output.size[1]) / length, kForwardTeam);
     forward_kernel<T, length><<<blocks_for(x.size[0], block.y), block, 0, on.stream>>>(
         x, noise, output, start.as<int64_t>(), centroid.as<W>(), normalized.as<W>(), output_size,
         Gaussian<W>(output_stdv));
@@ -137,7 +143,7 @@ void window_gate_backward(const Launch& on, Matrix x, Matrix grad_output, Pointe
   dispatch_packs(on.dtype, packable, [&](auto zero, auto length) {
     using T = decltype(zero);
     using W = Wide<T>;
-    const dim3 block = block_for(std::max(x.size[1], grad_output.size[1]) / length);
+    const dim3 block = block_for(std::max(x.size[1], grad_output.size[1]) / length, kBackwardTeam);
     backward_kernel<T, length><<<blocks_for(x.size[0], block.y), block, 0, on.stream>>>(
         x, grad_output, start.as<const int64_t>(), centroid.as<const W>(), grad_input, target.as<W>(), error.as<W>(),
         W(output_size), Gaussian<W>(input_stdv), Gaussian<W>(output_stdv), W(lr / (output_stdv * output_stdv)));

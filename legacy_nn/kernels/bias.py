@@ -1,19 +1,20 @@
 """The three helpers of cuda-convnet2's Torch7 binding. A row is a channel, and the columns are pixels times batch."""
 
 from torch import Tensor
+from torch.compiler import is_compiling
 
 from .checks import check_alike, check_rank, check_writable
-from .extension import cuda
+from .extension import cuda, shortcuts
 from .sums import sum_into
 from .writing import apart, launch_into
 
 
 def _check_vector(operation: str, name: str, vector: Tensor, matrix: Tensor, dim: int) -> None:
-    """`vector` has a value for each of the matrix's rows (dim 0) or columns (dim 1)."""
+    """`vector` has a value for each of the matrix's rows (dim 0) or columns (dim 1), and may lie either way."""
     if vector is None:
         raise TypeError(f"{operation}: {name} must be a tensor, not None")
     sizes, shape = matrix.shape, vector.shape
-    if len(sizes) == 2 and (shape == (sizes[dim],) or shape == ((1, sizes[1]) if dim else (sizes[0], 1))):
+    if len(sizes) == 2 and shape in ((sizes[dim],), (sizes[dim], 1), (1, sizes[dim])):
         return
     check_rank(operation, "the matrix", matrix, 2)
     raise ValueError(
@@ -24,6 +25,8 @@ def _check_vector(operation: str, name: str, vector: Tensor, matrix: Tensor, dim
 
 def addBias(output: Tensor, bias: Tensor) -> None:
     """`output[h, w] += bias[h]`, in place."""
+    if not is_compiling() and shortcuts and shortcuts.add_bias(output, bias):
+        return
     check_alike("addBias", output=output, bias=bias)
     _check_vector("addBias", "bias", bias, output, 0)
     check_writable("addBias", "output", output)
@@ -35,14 +38,19 @@ def addBias(output: Tensor, bias: Tensor) -> None:
 
 def gradBias(gradOutput: Tensor, gradBias: Tensor, scale: float = 1.0) -> None:
     """`gradBias[h] = scale * sum(gradOutput[h, :])`. It overwrites."""
+    scale = float(scale)
+    if not is_compiling() and shortcuts and shortcuts.sum_along(gradOutput, 1, gradBias, scale):
+        return
     check_alike("gradBias", gradOutput=gradOutput, gradBias=gradBias)
     _check_vector("gradBias", "gradBias", gradBias, gradOutput, 0)
     check_writable("gradBias", "gradBias", gradBias)
-    sum_into(gradBias, gradOutput, None, 1, float(scale))
+    sum_into(gradBias, gradOutput, None, 1, scale)
 
 
 def addSumCols(output: Tensor, input: Tensor) -> None:
     """`output[0, w] = sum(input[:, w])`. It overwrites, despite its name, and resizes an empty `output`."""
+    if not is_compiling() and shortcuts and shortcuts.sum_along(input, 0, output, 1.0):
+        return
     check_alike("addSumCols", input=input, output=output)
     if output is not None and not output.numel() and input.dim() == 2:
         output.resize_(1, input.shape[1])

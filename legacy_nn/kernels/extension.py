@@ -66,6 +66,15 @@ def _runs_on(device: int) -> bool:
     return in_use
 
 
+# csrc/shortcuts.h. Ask `is_compiling()` first.
+shortcuts: Any = None
+if cuda and torch.version.cuda:
+    _torch = torch._C
+    shortcuts = cuda.Shortcuts(
+        Tensor, _runs_on, _torch._cuda_getCurrentRawStream, _torch._is_tracing, _torch._increment_version, _DTYPES
+    )
+
+
 def launch_for(tensor: Tensor) -> Launch | None:
     """The first argument of a launcher that works on the floating-point `tensor`, or None if the twin has to.
 

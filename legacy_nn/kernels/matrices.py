@@ -9,8 +9,7 @@ from torch import Tensor
 
 from ..functional import cumat as formulas
 from ..functional.patches import Axis
-from .extension import cuda
-from .sums import sum_into
+from .extension import cuda, launch_for
 from .writing import aligned, apart, is_recorded, launch_into
 
 
@@ -85,11 +84,10 @@ def softmax(out: Tensor, x: Tensor) -> None:
 
 def total(x: Tensor, squared: bool) -> float:
     """The sum of the elements, or of their squares."""
-    x = _widened(x.detach())
-    line = (x.t() if x.stride(0) == 1 else x).reshape(1, x.numel())
-    out = x.new_empty(1)
-    sum_into(out, line, line if squared else None, 1)
-    return out.item()
+    if on := launch_for(x):
+        return cuda.total(on, x if x.stride() == (1, x.shape[0]) else x.contiguous(), squared)
+    x = _widened(x)
+    return (x.square() if squared else x).sum().item()
 
 
 def slide(

@@ -126,7 +126,7 @@ def test_dropout_is_fair_fresh_and_seeded(dtype, rows, device):
 
 
 # width, height, window width and height, strides, and padding left, right, top and bottom
-GEOMETRIES = [(7, 5, 3, 2, 2, 1, 1, 0, 0, 1), (6, 9, 2, 4, 3, 2, 0, 1, 3, 2), (20, 18, 2, 2, 2, 2, 0, 0, 0, 0)]
+GEOMETRIES = [(11, 9, 2, 3, 3, 3, 1, 0, 1, 0), (9, 6, 5, 4, 1, 1, 2, 2, 0, 3), (7, 5, 3, 2, 2, 1, 1, 0, 0, 1), (6, 9, 2, 4, 3, 2, 0, 1, 3, 2), (20, 18, 2, 2, 2, 2, 0, 0, 0, 0)]
 
 
 def windows_by_hand(width, height, kw, kh, sx, sy, left, right, top, bottom):

@@ -78,6 +78,16 @@ def test_operands_inside_the_output(device):
     assert_near(matrix[0, :40], want.double().sum(1), 1e-5)
 
 
+@pytest.mark.parametrize("shape", [(3,), (3, 1), (1, 3)])
+def test_a_vector_may_lie_either_way(shape, device):
+    matrix, vector = torch.zeros(3, 4, device=device), torch.arange(3.0, device=device).view(shape)
+    addBias(matrix, vector)
+    gradBias(matrix, vector, 1)
+    assert vector.flatten().tolist() == [0, 4, 8]
+    addSumCols(vector, matrix[:, :3])
+    assert vector.flatten().tolist() == [3, 3, 3]
+
+
 def test_an_empty_output_is_resized(device):
     output = torch.empty(0, device=device)
     addSumCols(output, torch.ones(3, 4, device=device))
