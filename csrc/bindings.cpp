@@ -8,8 +8,8 @@
 #include "matrices.h"
 #include "patches.h"
 #include "probe.h"
-#include "spherical.h"
 #include "shortcuts.h"
+#include "spherical.h"
 #include "sums.h"
 #include "window_gate.h"
 

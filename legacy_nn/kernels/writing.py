@@ -5,7 +5,7 @@ from torch import Tensor
 
 from .extension import Launch, launch_for
 
-shares_storage = torch._C._is_alias_of
+shares_storage = torch._C._is_alias_of  # type: ignore[attr-defined]
 
 
 def is_recorded(*tensors: Tensor) -> bool:
