@@ -58,6 +58,7 @@ void bind_shortcuts(py::module_& module) {
 }
 
 void bind_matrices(py::module_& module) {
+  module.def("argmax_columns", &argmax_columns);
   module.def("copy_across", &copy_across);
   module.def("softmax_columns", &softmax_columns);
 }

@@ -69,12 +69,37 @@ __global__ void __launch_bounds__(kLargestBlock) softmax_rows_kernel(Matrix out,
   });
 }
 
+template <typename W>
+__device__ __forceinline__ bool beats(W a, W b) {
+  return !(a <= b) && !isnan(b);
+}
+
+// One team owns a row.
+template <typename T, int N>
+__global__ void __launch_bounds__(kThreads) argmax_rows_kernel(int64_t* positions, Matrix x) {
+  using W = Wide<T>;
+  const int64_t row = team_row(), packs = row < x.size[0] ? x.size[1] / N : 0;
+  W best = -INFINITY;
+  int64_t position = 0;  // Right for a row that holds nothing but -inf.
+  for_each_loaded<4>(
+      threadIdx.x, packs, blockDim.x, [&](int64_t i) { return pack_at<T, N>(x, row, i); },
+      [&](int64_t i, const Pack<T, N>& pack) {
+#pragma unroll
+        for (int k = 0; k < N; ++k)
+          if (beats(W(pack.at[k]), best)) best = W(pack.at[k]), position = i * N + k;
+      });
+  const W largest = team_reduce(best, [](W a, W b) { return beats(a, b) ? a : b; });
+  position = team_reduce(beats(largest, best) ? x.size[1] : position, [](int64_t a, int64_t b) { return min(a, b); });
+  if (packs && threadIdx.x == 0) positions[row] = position;
+}
+
 }  // namespace
 
 void copy_across(const Launch& on, Matrix out, Matrix x) {
   if (x.size[0] * x.size[1] == 0) return;
   if (is_column_major(x)) x = transposed(x), out = transposed(out);
-  const unsigned tiles_down = blocks_for(x.size[0], kTile), blocks = blocks_for(tiles_down * ceil_div(x.size[1], kTile), 1);
+  const unsigned tiles_down = blocks_for(x.size[0], kTile);
+  const unsigned blocks = blocks_for(tiles_down * ceil_div(x.size[1], kTile), 1);
   const DeviceGuard guard(on.device);
   dispatch_floating(on.dtype, [&](auto zero) {
     copy_across_kernel<decltype(zero)><<<blocks, dim3(kTile, kTileLines), 0, on.stream>>>(out, x, tiles_down);
@@ -91,6 +116,18 @@ void softmax_columns(const Launch& on, Matrix out, Matrix x) {
     softmax_rows_kernel<decltype(zero), length><<<blocks_for(x.size[0], block.y), block, 0, on.stream>>>(out, x);
   });
   check_launch("softmax_columns");
+}
+
+void argmax_columns(const Launch& on, Pointer rows, Matrix x) {
+  if (x.size[1] == 0) return;
+  x = transposed(x);
+  const DeviceGuard guard(on.device);
+  dispatch_packs(on.dtype, is_packable(x, on.dtype), [&](auto zero, auto length) {
+    const dim3 block = teams_for(x.size[1] / length, 16, kThreads);
+    argmax_rows_kernel<decltype(zero), length><<<blocks_for(x.size[0], block.y), block, 0, on.stream>>>(
+        rows.as<int64_t>(), x);
+  });
+  check_launch("argmax_columns");
 }
 
 }  // namespace legacy_nn

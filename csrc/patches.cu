@@ -4,12 +4,12 @@
 
 #include <cmath>
 
-#include "launch.cuh"
+#include "packs.cuh"
 
 namespace legacy_nn {
 namespace {
 
-constexpr int kPlanes = 4;
+constexpr int kPlanes = 2;
 // How many columns of a window are loaded together.
 constexpr int kTaps = 3;
 
@@ -22,7 +22,8 @@ struct Place {
 __device__ __forceinline__ Place place_in(int64_t planes, int height, int width) {
   const int64_t thread = int64_t(blockIdx.x) * blockDim.x + threadIdx.x, group = thread / (height * width);
   const unsigned pixel = thread - group * (height * width);
-  return {group * kPlanes, int(min(planes - group * kPlanes, int64_t(kPlanes))), int(pixel / width), int(pixel % width)};
+  const int64_t plane = group * kPlanes;
+  return {plane, int(min(planes - plane, int64_t(kPlanes))), int(pixel / width), int(pixel % width)};
 }
 
 template <typename Body>
@@ -50,7 +51,8 @@ __device__ __forceinline__ Range cell_of(const Axis& axis, int window) {
 // The windows that hold a pixel.
 __device__ __forceinline__ Range windows_over(const Axis& axis, int pixel) {
   const unsigned padded = pixel + axis.before, stride = axis.stride;
-  return {padded < axis.window ? 0 : int((padded - axis.window) / stride) + 1, min(int(padded / stride) + 1, axis.windows)};
+  const int begin = padded < axis.window ? 0 : (padded - axis.window) / stride + 1;
+  return {begin, min(int(padded / stride) + 1, axis.windows)};
 }
 
 template <typename T>
@@ -156,7 +158,8 @@ __global__ void max_pool_backward_kernel(T* __restrict__ grad_images, const T* _
 }
 
 // Where windows do not overlap, a thread owns a window and the pixels up to the next, and finds each maximum once.
-template <typename T>
+// It writes N pixels at a time.
+template <typename T, int N>
 __global__ void max_unpool_kernel(T* __restrict__ grad_images, const T* __restrict__ images,
                                   const T* __restrict__ grad_pooled, int64_t planes, Axis y, Axis x) {
   const Place at = place_in(planes, y.windows, x.windows);
@@ -169,8 +172,13 @@ __global__ void max_unpool_kernel(T* __restrict__ grad_images, const T* __restri
 #pragma unroll 1
   for (int row = rows.begin; row < rows.end; ++row)
 #pragma unroll 1
-    for (int here = row * x.size + columns.begin; here < row * x.size + columns.end; ++here)
-      each_plane(at, [&](int p) { grad_images[p * area + here] = maxima.pixel[p] == here ? gradient[p] : T{}; });
+    for (int here = row * x.size + columns.begin; here < row * x.size + columns.end; here += N)
+      each_plane(at, [&](int p) {
+        Pack<T, N> pack;
+#pragma unroll
+        for (int k = 0; k < N; ++k) pack.at[k] = maxima.pixel[p] == here + k ? gradient[p] : T{};
+        *reinterpret_cast<Pack<T, N>*>(grad_images + p * area + here) = pack;
+      });
 }
 
 // Calls `launch(zero, blocks)` with enough blocks for a result of `planes` planes of `positions` each.
@@ -211,7 +219,10 @@ void max_pool_backward(const Launch& on, Pointer grad_images, Pointer images, Po
   const int positions = overlap ? y.size * x.size : y.windows * x.windows;
   launch_over(on, "max_pool_backward", planes, positions, [&](auto zero, unsigned blocks) {
     using T = decltype(zero);
-    const auto chosen_kernel = overlap ? max_pool_backward_kernel<T> : max_unpool_kernel<T>;
+    const bool in_pairs = (x.size | x.stride | x.before) % 2 == 0;
+    const auto chosen_kernel = overlap    ? max_pool_backward_kernel<T>
+                               : in_pairs ? max_unpool_kernel<T, 2>
+                                          : max_unpool_kernel<T, 1>;
     chosen_kernel<<<blocks, kThreads, 0, on.stream>>>(grad_images.as<T>(), images.as<const T>(),
                                                       grad_pooled.as<const T>(), planes, y, x);
   });

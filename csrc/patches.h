@@ -1,4 +1,4 @@
-// Windows that slide over `planes` images. Everything is contiguous:
+// Windows that slide over `planes` images. Everything is contiguous, and results are newly allocated:
 // images (planes, y.size, x.size), pooled (planes, y.windows, x.windows),
 // patches (planes, y.window, x.window, y.windows, x.windows).
 #pragma once

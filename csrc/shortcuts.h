@@ -21,7 +21,8 @@ struct Shortcuts {
 
   // `vector` has a value for each row (dim 0) or column (dim 1) of `matrix`, and `written` is one of the two.
   std::optional<Call> prepare(py::handle matrix, py::handle vector, int dim, py::handle written) const {
-    if (!is_plain(matrix) || !is_plain(vector) || owned(PyObject_CallNoArgs(is_tracing.ptr())).ptr() != Py_False) return {};
+    if (!is_plain(matrix) || !is_plain(vector)) return {};
+    if (owned(PyObject_CallNoArgs(is_tracing.ptr())).ptr() != Py_False) return {};
     const py::object dtype = get(matrix, names().dtype), device = device_of(matrix);
     PyObject* const code = PyDict_GetItem(dtypes.ptr(), dtype.ptr());
     if (!code || !get(vector, names().dtype).is(dtype) || !device_of(vector).equal(device)) return {};

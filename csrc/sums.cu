@@ -13,12 +13,12 @@ namespace {
 
 constexpr int kSumBatch = 8;
 constexpr int kSumPacksPerThread = 8;
-// About as many blocks as the largest cards run at once.
+// Enough blocks to keep the memory of the largest cards busy.
 constexpr int kFullGrid = 512;
 // A thread with fewer packs than this finishes before a second kernel could start.
 constexpr int kWorthSplitting = 32;
 constexpr int kPacksPerPart = 8;
-constexpr int kColumnStrip = 32;
+constexpr int kColumnStrip = 16;
 constexpr int kNarrowStrip = 4;
 
 // Where the sums go.
@@ -122,7 +122,8 @@ struct Plan {
 // Splits `count` packs, which `threads` threads share, until the grid fills the card.
 Plan split(unsigned blocks, dim3 block, int64_t count, int threads) {
   const int64_t steps = std::max<int64_t>(ceil_div(count, threads), 1);
-  const int64_t wanted = steps < kWorthSplitting ? 1 : std::clamp<int64_t>(kFullGrid / blocks, 1, steps / kPacksPerPart);
+  const int64_t wanted =
+      steps < kWorthSplitting ? 1 : std::clamp<int64_t>(kFullGrid / blocks, 1, steps / kPacksPerPart);
   const int64_t steps_per_part = ceil_div(steps, wanted);
   return {dim3(blocks, ceil_div(steps, steps_per_part)), block, steps_per_part * threads};
 }
@@ -135,7 +136,7 @@ Plan plan_rows(int64_t rows, int64_t packs) {
 Plan plan_columns(int64_t rows, int64_t packs) {
   // Narrow, deep blocks can spread a matrix of middling size over the card without a second kernel.
   const int deep = power_of_two_for(ceil_div(rows, kSumPacksPerThread), kLargestBlock / kNarrowStrip);
-  const bool middling = deep * kNarrowStrip >= kWarp && rows < deep * kWorthSplitting && packs <= kFullGrid * kNarrowStrip / 2;
+  const bool middling = deep * kNarrowStrip >= kWarp && rows < deep * kWorthSplitting && packs <= 2 * kFullGrid;
   const int depth = power_of_two_for(ceil_div(rows, 4), kThreads / power_of_two_for(packs, kColumnStrip));
   const dim3 block = middling ? dim3(kNarrowStrip, deep) : dim3(kThreads / depth, depth);
   return split(blocks_for(packs, block.x), block, rows, block.y);

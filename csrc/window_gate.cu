@@ -12,8 +12,7 @@ namespace {
 constexpr int kGateBatch = 2;
 constexpr int kGatePacksPerThread = 8;
 // Small teams use only part of each cache line that they touch, but large ones repeat the work on a row's scalars.
-constexpr int kForwardTeam = 4;
-constexpr int kBackwardTeam = 2;
+constexpr int kSmallestTeam = 4;
 
 // With the exact routines, arithmetic would take longer than memory. These are good to a few units in the last place.
 __device__ __forceinline__ float quick_log(float x) { return __logf(x); }
@@ -111,8 +110,8 @@ __global__ void __launch_bounds__(kThreads)
   if (present && threadIdx.x == 0) targets[row] = target, errors[row] = error;
 }
 
-dim3 block_for(int64_t packs, int smallest_team) {
-  const int per_thread = std::clamp<int64_t>(packs / smallest_team, 1, kGatePacksPerThread);
+dim3 block_for(int64_t packs) {
+  const int per_thread = std::clamp<int64_t>(packs / kSmallestTeam, 1, kGatePacksPerThread);
   return teams_for(packs, per_thread, kThreads);
 }
 
@@ -125,7 +124,7 @@ void window_gate_forward(const Launch& on, Matrix x, Vector noise, Matrix output
   dispatch_packs(on.dtype, is_packable(x, on.dtype) && is_packable(output, on.dtype), [&](auto zero, auto length) {
     using T = decltype(zero);
     using W = Wide<T>;
-    const dim3 block = block_for(std::max(x.size[1], output.size[1]) / length, kForwardTeam);
+    const dim3 block = block_for(std::max(x.size[1], output.size[1]) / length);
     forward_kernel<T, length><<<blocks_for(x.size[0], block.y), block, 0, on.stream>>>(
         x, noise, output, start.as<int64_t>(), centroid.as<W>(), normalized.as<W>(), output_size,
         Gaussian<W>(output_stdv));
@@ -143,7 +142,7 @@ void window_gate_backward(const Launch& on, Matrix x, Matrix grad_output, Pointe
   dispatch_packs(on.dtype, packable, [&](auto zero, auto length) {
     using T = decltype(zero);
     using W = Wide<T>;
-    const dim3 block = block_for(std::max(x.size[1], grad_output.size[1]) / length, kBackwardTeam);
+    const dim3 block = block_for(std::max(x.size[1], grad_output.size[1]) / length);
     backward_kernel<T, length><<<blocks_for(x.size[0], block.y), block, 0, on.stream>>>(
         x, grad_output, start.as<const int64_t>(), centroid.as<const W>(), grad_input, target.as<W>(), error.as<W>(),
         W(output_size), Gaussian<W>(input_stdv), Gaussian<W>(output_stdv), W(lr / (output_stdv * output_stdv)));

@@ -35,12 +35,11 @@ STOCK = [
     ("a + b", [SQUARE] * 2, CuMat.__add__, torch.add, 3),
     ("mul_plus", [SQUARE] * 3, CuMat.mul_plus, lambda a, b, r: r.addcmul_(a, b), 4),
     ("sigmoid", [SQUARE], CuMat.sigmoid, torch.sigmoid, 2),
-    ("sum", [SQUARE], CuMat.sum, lambda a: a.sum().item(), 1),
-    ("maxRowIndex", [SQUARE], CuMat.maxRowIndex, lambda a: a.argmax(1).tolist(), 1),
 ]
 FUSED = [
     ("sigmoid_d", [SQUARE], CuMat.sigmoid_d, lambda a: (s := a.sigmoid()) * (1 - s), 2),
     ("softmax", [SQUARE], CuMat.softmax, lambda a: a.softmax(1), 2),
+    ("maxRowIndex", [SQUARE], CuMat.maxRowIndex, lambda a: a.argmax(1), 1),
     ("batch_sum", [SQUARE], CuMat.batch_sum, lambda a: a.sum(0), 1),
     ("dot_product", [SQUARE] * 2, CuMat.dot_product, lambda a, b: (a * b).sum(1), 2),
     ("mat_vec_mul", [SQUARE, COLUMN], lambda a, b: a.mat_vec_mul(b, 0), lambda a, b: a * b, 2),
@@ -92,5 +91,6 @@ def cases():
     for rows in (STOCK, FUSED):
         for name, shapes, ours, eager, count in rows:
             yield case(f"{name}, {N}x{N}", shapes, ours, eager, count * N * N, compile=rows is FUSED)
+    yield case(f"sum, {N}x{N}", [SQUARE], CuMat.sum, lambda a: a.sum().item(), N * N, compile=False)
     yield case("dot, 4096x4096x4096", [(4096, 4096)] * 2, CuMat.dot, torch.mm, 3 * 4096**2, 2 * 4096**3, False)
     yield from image_cases()

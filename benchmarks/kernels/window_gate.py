@@ -1,9 +1,11 @@
-"""Each pass gives everything that the original does, centroids and error included."""
+"""Each pass gives all that the original does, centroids and error included. `op` gives only indices and window."""
 
-from functools import partial
+import math
+from functools import cache, partial
 
 import torch
 
+from legacy_nn import ops
 from legacy_nn.functional.window_gate import move_window, place_window
 from legacy_nn.kernels.window_gate import backward, forward
 
@@ -11,35 +13,67 @@ from .timing import Case, randn
 
 # batch, input size, window, output size
 SHAPES = [(128, 100, 256, 8192), (65536, 1024, 512, 16384), (1048576, 32, 32, 1024)]
+INPUT_STDV, LR = 2.0, 0.1
+
+
+@cache
+def positions(count):
+    return torch.arange(1.0, count + 1, device="cuda")
+
+
+def blur_(distance, stdv, sign=1):
+    return distance.square_().mul_(-0.5 / stdv**2).exp_().mul_(sign / (stdv * math.sqrt(2 * math.pi)))
 
 
 def passes(batch, width, window, size):
-    settings = size, 2.0, window / 2, 0.1
+    stdv = window / 2
+    settings = size, INPUT_STDV, stdv, LR
 
     def buffers():
         x, noise = (3 * randn(batch, width)).softmax(1), 0.02 * randn(batch)
-        start, _, centroid, _ = forward(x, noise, window, size, window / 2)
-        return x, noise, randn(batch, window), start, centroid
+        return x, noise, randn(batch, window), *forward(x, noise, window, size, stdv)[:3]
+
+    # Faster in eager mode than the twins, since they work in place and keep their ranges and forward's output.
+    def eager_forward(x, noise, *_):
+        normalized = x.mv(positions(width)).div_(width)
+        position = (normalized + noise).clamp_(0, 1).mul_(size)
+        start = (position - window / 2).clamp_(1, size - window + 1).ceil_()
+        centroid = position.sub_(start).add_(1)
+        return start.long(), blur_(positions(window) - centroid[:, None], stdv), centroid, normalized
+
+    def eager_backward(x, _, gradient, start, output, centroid):
+        step = (positions(window) - centroid[:, None]).mul_(gradient).mul_(output).sum(1)
+        target = centroid.add(step, alpha=-LR / stdv**2).add_(start).sub_(1).div_(size)
+        wanted, given = blur_(positions(width).sub(target[:, None], alpha=width), INPUT_STDV, -1), x + 1e-7
+        return wanted / given, target, given.log_().mul_(wanted).sum(1)
 
     def original(which, drivers, x, noise, gradient, *_):
         calls = drivers.window_gate_calls(x, noise, gradient, *settings, True)
         calls[0]()
         return calls[which]
 
-    def placing(function):
-        return lambda x, noise, gradient, start, centroid: function(x, noise, window, size, window / 2)
-
-    def moving(function, *extra):
-        return lambda x, noise, gradient, start, centroid: function(x, gradient, start, centroid, *extra, *settings)
-
     shape = f"B {batch}, I {width}, W {window}"
-    # The backward's floor leaves out forward's output, which is cheaper to compute again than to read.
-    for which, name, ours, twin, floats in [
-        (0, "forward", placing(forward), placing(place_window), width + window + 5),
-        (1, "backward", moving(backward, window), moving(move_window), 2 * width + window + 5),
-    ]:
-        moved = torch.float32.itemsize * batch * floats
-        yield Case(f"window_gate {name}, {shape}", buffers, ours, twin, moved, 0, twin, partial(original, which))
+    yield Case(
+        f"window_gate forward, {shape}",
+        buffers,
+        ours={
+            "": lambda x, noise, *_: forward(x, noise, window, size, stdv),
+            "op": lambda x, noise, *_: ops.window_gate(x, window, *settings, noise),
+        },
+        eager=eager_forward,
+        compiled=lambda x, noise, *_: place_window(x, noise, window, size, stdv),
+        original=partial(original, 0),
+        bytes=4 * batch * (width + window + 5),
+    )
+    yield Case(
+        f"window_gate backward, {shape}",
+        buffers,
+        ours=lambda x, _, gradient, start, output, centroid: backward(x, gradient, start, centroid, window, *settings),
+        eager=eager_backward,
+        compiled=lambda x, _, gradient, start, output, centroid: move_window(x, gradient, start, centroid, *settings),
+        original=partial(original, 1),
+        bytes=4 * batch * (2 * width + window + 5),  # Forward's output is cheaper to compute again than to read.
+    )
 
 
 def cases():

@@ -26,6 +26,8 @@ class CuMat(Arithmetic, Images):
     at this input. Autograd follows any operation on a tensor that requires a gradient.
     """
 
+    __module__ = "legacy_nn.cumat"  # Pickles hold this name.
+
     def sin(self, r: CuMat | None = None) -> CuMat:
         return self._stock("sin", torch.sin, r)
 
@@ -144,11 +146,11 @@ class CuMat(Arithmetic, Images):
         sum_into(out.tensor, self.tensor, other, 0, accumulate=r is not None)
         return out
 
-    def maxRowIndex(self, idx: Any = None) -> list[int]:
-        """The row of each column's first maximum. A list or an array given as `idx` receives them too."""
-        rows = self.tensor.argmax(0).tolist()
+    def maxRowIndex(self, idx: Any = None) -> torch.Tensor:
+        """The row of each column's first maximum. A list, an array or a tensor given as `idx` receives them too."""
+        rows = matrices.argmax(self.tensor)
         if idx is not None:
-            idx[: self.cols] = idx.new_tensor(rows) if isinstance(idx, torch.Tensor) else rows
+            idx[: self.cols] = rows if isinstance(idx, torch.Tensor) else rows.tolist()
         return rows
 
     def mat_vec_mul(self, b: CuMat, r: CuMat | int | None = None, axis: int | None = None) -> CuMat:

@@ -136,7 +136,7 @@ class Memory:
             return self._set("memSetHost", self.tensor, i)
         self._check_element("memSetHost", i, j)
         if self.mHost is None:
-            self.memMallocHost()
+            self.memDeviceToHost()
         assert self.mHost is not None
         self.mHost[i, j] = val
 

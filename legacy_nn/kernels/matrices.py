@@ -1,4 +1,4 @@
-"""CuMat's operations on plain matrices, whose types, devices and shapes it has checked. Each writes into `out`."""
+"""CuMat's operations on plain matrices, whose types, devices and shapes it has checked."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -80,6 +80,15 @@ def softmax(out: Tensor, x: Tensor) -> None:
         cuda.softmax_columns(on, out, aligned(x if x.stride(0) == 1 else column_major(x), out))
     else:
         out.copy_(x.softmax(0))
+
+
+def argmax(x: Tensor) -> Tensor:
+    """The row of each column's first maximum."""
+    if not (x.stride(0) == 1 and x.shape[0] and (on := launch_for(x))):
+        return x.argmax(0)
+    rows = x.new_empty(x.shape[1], dtype=torch.int64)
+    cuda.argmax_columns(on, rows, x)
+    return rows
 
 
 def total(x: Tensor, squared: bool) -> float:

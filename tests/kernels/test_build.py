@@ -6,7 +6,6 @@ import subprocess
 import sys
 
 import pytest
-
 from locations import ROOT
 
 pytest.importorskip("pybind11")

@@ -103,9 +103,13 @@ def test_special_values(device):
     assert x.sigmoid_d().tensor[0, 1:3].tolist() == x.tanh_d().tensor[0, 1:3].tolist() == [0, 0]
 
 
-def test_max_row_index_of_negative_columns(device):
-    indices = np.full(2, -1)
-    assert wrap(torch.tensor([[-3.0, -1], [-2, -1]], device=device)).maxRowIndex(indices) == [1, 0] == list(indices)
+@every_dtype
+@pytest.mark.parametrize("rows", [1, 37, 4096])
+def test_max_row_index_is_the_first_even_if_negative(dtype, rows, device):
+    x = torch.randint(-200, 0, (9, rows)).to(dtype).t()
+    x[:, 0], x[rows // 2 :, 1] = -math.inf, math.nan
+    indices = np.full(9, -1)
+    assert wrap(x.to(device)).maxRowIndex(indices).tolist() == list(indices) == list(x.double().numpy().argmax(0))
 
 
 @every_dtype
@@ -126,7 +130,14 @@ def test_dropout_is_fair_fresh_and_seeded(dtype, rows, device):
 
 
 # width, height, window width and height, strides, and padding left, right, top and bottom
-GEOMETRIES = [(11, 9, 2, 3, 3, 3, 1, 0, 1, 0), (9, 6, 5, 4, 1, 1, 2, 2, 0, 3), (7, 5, 3, 2, 2, 1, 1, 0, 0, 1), (6, 9, 2, 4, 3, 2, 0, 1, 3, 2), (20, 18, 2, 2, 2, 2, 0, 0, 0, 0)]
+GEOMETRIES = [
+    (10, 5, 3, 2, 4, 2, 2, 1, 0, 0),
+    (11, 9, 2, 3, 3, 3, 1, 0, 1, 0),
+    (9, 6, 5, 4, 1, 1, 2, 2, 0, 3),
+    (7, 5, 3, 2, 2, 1, 1, 0, 0, 1),
+    (6, 9, 2, 4, 3, 2, 0, 1, 3, 2),
+    (20, 18, 2, 2, 2, 2, 0, 0, 0, 0),
+]
 
 
 def windows_by_hand(width, height, kw, kh, sx, sy, left, right, top, bottom):

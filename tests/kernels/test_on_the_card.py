@@ -36,6 +36,7 @@ OPERATIONS = {
     "gradBias": written(lambda out, x: nvmatrix.gradBias(x, out, 1), lambda x: x.shape[0]),
     "addSumCols": written(lambda out, x: nvmatrix.addSumCols(out, x.view(-1, 64)), lambda x: 64),
     "softmax": lambda x: wrap(x.t()).softmax().tensor,
+    "maxRowIndex": lambda x: wrap(x.t()).maxRowIndex(),
     "transpose": lambda x: wrap(x.t()).transpose().tensor,
     "sigmoid_d": lambda x: wrap(x).sigmoid_d().tensor,
     "col2im": lambda x: wrap(x.t()).col2im(256, 256, 2, 2, 2, 1, 1, 1, 0, 1, 0).tensor,
@@ -133,6 +134,8 @@ def test_bias_kernels_past_2_to_the_31(huge, first):
 
 def test_one_row_past_2_to_the_31(huge):
     line, total = huge.view(1, -1), huge.new_empty(1)
+    assert wrap(huge).sum() == pytest.approx(huge[-8:].double().sum().item(), rel=1e-6)
+    assert wrap(line.t()).maxRowIndex() == huge[:-8].numel() + huge[-8:].argmax()
     nvmatrix.gradBias(line, total, 1)
     nvmatrix.addBias(line, total)
     assert total.item() == 8 and line.min() == 8

@@ -32,7 +32,7 @@ def values_gradient(gradOutput: Activity) -> Tensor:
     table = gradOutput if isinstance(gradOutput, Mapping) else {}
     if isinstance(gradOutput, list | tuple):
         table = dict(enumerate(gradOutput, 1))
-    if 2 not in table:
+    if table.get(2) is None:
         raise ValueError(f"gradOutput must be a table with the values' gradient second, not {describe(gradOutput)}")
     return table[2]
 
