@@ -15,8 +15,8 @@ from .registry import register
 from .window import checked_gradient
 
 # What torch.batch_norm and its gradient run. They choose the fastest kernel, and hand over the batch's statistics.
-_forward = torch._batch_norm_impl_index
-_backward = torch.ops.aten._batch_norm_impl_index_backward.default
+forward_kernel = torch._batch_norm_impl_index
+backward_kernel = torch.ops.aten._batch_norm_impl_index_backward.default
 
 
 @register("nn.BatchNormalization")
@@ -96,7 +96,7 @@ class BatchNormalization(Module):
             mean = var = None
         else:
             mean, var = self.running_mean, self.running_var
-        return _forward(x, self.weight, self.bias, mean, var, training, self.momentum, self.eps, True)
+        return forward_kernel(x, self.weight, self.bias, mean, var, training, self.momentum, self.eps, True)
 
     def updateOutput(self, input: Tensor) -> Tensor:
         x, training = self._batch(input)
@@ -117,7 +117,7 @@ class BatchNormalization(Module):
         statistics = (self.running_mean, self.running_var, mean, spread)
         # Without a weight, the kernel cannot give the gradient of a bias.
         mask = (wanted[0], wanted[1], wanted[2] and weight is not None)
-        gradInput, of_weight, of_bias = _backward(
+        gradInput, of_weight, of_bias = backward_kernel(
             kernel, x, gradOutput, weight, *statistics, training, self.eps, mask, reserve
         )
         if step.scale is not None and weight is not None:

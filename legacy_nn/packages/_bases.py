@@ -8,9 +8,8 @@ from typing import Any, ClassVar
 import torch
 from torch import Tensor
 
-from ..functional.style import instance_norm, total_variation_penalty
+from ..functional.style import total_variation_penalty
 from ..nn.activity import Activity, tensors_of
-from ..nn.arguments import default
 from ..nn.borders import ImagePadding
 from ..nn.container import ConcatTable, Decorator, Sequential
 from ..nn.errors import LayerError
@@ -90,26 +89,6 @@ class Framed(Decorator):
     def clearState(self) -> Framed:
         self._py_wiring = None
         return super().clearState()
-
-
-class InstanceNorm(Module):
-    """Normalises each plane of each image by its own statistics, in both modes. Then `weight` and `bias` apply."""
-
-    nOutput: int
-    eps: float = 1e-5
-    weight: Tensor | None = None
-    bias: Tensor | None = None
-
-    def __init__(self, nOutput: int, eps: float | None, affine: bool) -> None:
-        super().__init__()
-        self.nOutput = nOutput
-        self.eps = default(eps, 1e-5)
-        if affine:
-            self.weight, self.bias = torch.rand(nOutput), torch.zeros(nOutput)
-            self.gradWeight, self.gradBias = torch.zeros(nOutput), torch.zeros(nOutput)
-
-    def formula(self) -> Formula:
-        return partial(instance_norm, weight=self.weight, bias=self.bias, planes=self.nOutput, eps=self.eps)
 
 
 class VariationPenalty(Module):

@@ -10,7 +10,7 @@ from ..functional.table import select_entry
 from ..nn.arguments import default
 from ..nn.module import Formula, Module
 from ..nn.registry import register
-from ._bases import InstanceNorm
+from ._instance_norm import InstanceNorm
 
 __all__ = ["AdaptiveInstanceNormalization", "InstanceNormalization"]
 

@@ -8,7 +8,8 @@ from typing import ClassVar
 from ..functional.style import gram_matrix, shave
 from ..nn.module import Formula, Module
 from ..nn.registry import register
-from ._bases import InstanceNorm, VariationPenalty
+from ._bases import VariationPenalty
+from ._instance_norm import InstanceNorm
 
 __all__ = ["GramMatrix", "InstanceNormalization", "ShaveImage", "TotalVariation"]
 

@@ -12,7 +12,8 @@ from ..nn.arguments import default
 from ..nn.module import Formula
 from ..nn.parameterless import Parameterless, ShapePreserving
 from ..nn.registry import register
-from ._bases import InstanceNorm, OddPadding, VariationPenalty
+from ._bases import OddPadding, VariationPenalty
+from ._instance_norm import InstanceNorm
 
 __all__ = ["GenNoise", "InstanceNormalization", "NoiseFill", "SpatialCircularPadding", "TVLoss"]
 
