@@ -108,7 +108,9 @@ def _linear(flow: Flow, weight: Tensor, bias: Tensor | None) -> Recipe:
 
 
 @stock(indexing.lookup)
-def _lookup(flow: Flow, weight: Tensor, **options: Any) -> Recipe:
+def _lookup(flow: Flow, weight: Tensor, **options: Any) -> Recipe | None:
+    if options.get("max_norm") is not None and options["norm_type"] not in (1, 2):
+        return None
     embedding = layer(nn.Embedding, *weight.shape, **options).holding(weight=weight)
     return Recipe(nn.Sequential, applied(indexing.zero_based, count=len(weight)), embedding)
 

@@ -25,6 +25,12 @@ def lookup(
     if indices.dim() not in (1, 2):
         raise ValueError("the input must be a vector or a matrix")
     rows = zero_based(indices, weight.shape[0])
+    if max_norm is not None and norm_type not in (1, 2):
+        # On CUDA, F.embedding takes such a norm without the absolute value.
+        with torch.no_grad():
+            used = weight.index_select(0, rows.flatten())
+            weight.index_copy_(0, rows.flatten(), used.renorm(norm_type, 0, max_norm))
+        max_norm = None
     return F.embedding(rows, weight, padding_idx, max_norm, norm_type, scale_grad_by_freq)
 
 
