@@ -1,6 +1,5 @@
 """Recurrent layers over whole sequences. `x` is (time, batch, features), and a state is (batch, features)."""
 
-import warnings
 from collections.abc import Sequence
 
 import torch
@@ -36,13 +35,19 @@ def fused_rnn(
     layers = len(weights) // (8 if bidirectional else 4)
     # cuDNN has a backward only for a forward that was told to train.
     train = dropout > 0 or torch.is_grad_enabled()
+    weights = _in_one_buffer(weights) if x.is_cuda else weights
     hidden = [part.contiguous() for part in state]
     settings = (hidden if mode == "lstm" else hidden[0], weights, True, layers, dropout, train, bidirectional)
     kernel = getattr(torch, mode)
-    with warnings.catch_warnings():
-        # The weights are in Torch7's layout, so gathering them for cuDNN on each call is intended.
-        warnings.filterwarnings("ignore", "RNN module weights are not part of single contiguous chunk")
-        return tuple(kernel(x, *settings, False) if batch_sizes is None else kernel(x, batch_sizes, *settings))
+    return tuple(kernel(x, *settings, False) if batch_sizes is None else kernel(x, batch_sizes, *settings))
+
+
+def _in_one_buffer(weights: Sequence[Tensor]) -> list[Tensor]:
+    """Copies of `weights` laid out as cuDNN wants them: all matrices, and then all biases."""
+    order = sorted(range(len(weights)), key=lambda position: weights[position].dim() == 1)
+    flat = torch.cat([weights[position].flatten() for position in order])
+    pieces = dict(zip(order, flat.split([weights[position].numel() for position in order]), strict=True))
+    return [pieces[position].view(weight.shape) for position, weight in enumerate(weights)]
 
 
 def fused_layer(

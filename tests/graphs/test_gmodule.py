@@ -112,3 +112,11 @@ def test_faulty_wiring_is_refused_and_can_be_mended():
     with pytest.raises(ValueError, match="twice"):
         nn.Linear(1, 1)([x, x])
     assert len(nn.gModule([x], [used, dangling])) == 3
+
+
+def test_a_criterion_as_a_node():
+    x, target = nn.Identity()(), nn.Identity()()
+    graph = nn.gModule([x, target], [nn.MSECriterion()([x, target])])
+    pair = [torch.tensor([1.0, 3.0]), torch.zeros(2)]
+    assert graph.forward(pair).tolist() == [5]
+    assert [part.tolist() for part in graph.backward(pair, torch.tensor([2.0]))] == [[2, 6], [0, 0]]

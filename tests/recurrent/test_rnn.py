@@ -3,6 +3,7 @@ import pickle
 import pytest
 import torch
 
+import legacy_nn
 from legacy_nn import LayerError, nn
 from legacy_nn.packages import rnn
 from legacy_nn.packages.rnn.blueprints import chain
@@ -125,3 +126,13 @@ def test_whole_sequence_layers_become_step_layers():
 def test_a_lookup_with_padding_refuses_other_indices(index):
     with pytest.raises(LayerError, match="from 0, for padding, to 3"):
         rnn.LookupTableMaskZero(3, 2).forward(torch.tensor([0, index]))
+
+
+def test_a_repeater_and_an_lstm_of_2015(tmp_path):
+    cell, x = rnn.LSTM(3, 4), torch.randn(2, 3)
+    model = rnn.Repeater(cell, 3).evaluate()
+    expected = model.forward(x)
+    model.nStep = vars(model).pop("rho")
+    cell.outputs[0] = cell.startOutput = cell.cells[0] = torch.zeros(7, 4)
+    legacy_nn.save(tmp_path / "old.t7", model)
+    torch.testing.assert_close(legacy_nn.load(tmp_path / "old.t7").forward(x), expected)

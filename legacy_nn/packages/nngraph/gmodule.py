@@ -94,6 +94,10 @@ class gModule(Container):
                 producers = [id(producer) for producer in listed(data.get("mapindex"))]
                 if not all(producer in slots for producer in producers):
                     raise ValueError("forwardnodes lists a node before one that feeds it")
+                if "criterion" in data:
+                    raise ValueError(
+                        "a node holds a bare criterion, as in nngraph's first release, which is not supported"
+                    )
                 select = data["selectindex"] - 1 if "selectindex" in data else None
                 steps.append(Step(data, tuple(slots[p] for p in producers), select, data.get("nSplitOutputs")))
                 slots[id(data)] = len(steps)

@@ -33,7 +33,7 @@ def tie(twin: Module, module: Module, where: Callable[[Tensor, Tensor], bool] = 
     ties = []
     for mine, theirs in zip(twin.listModules(), module.listModules(), strict=True):
         gradients = {gradient for _, gradient in theirs._parameter_fields}
-        own = [name for name in _shared_fields(theirs) if name not in gradients]
+        own = [name for name in _shared_fields(theirs) if name not in gradients and name in vars(mine)]
         if mine is not theirs:
             ties.append((mine, theirs, [name for name in own if where(vars(mine)[name], vars(theirs)[name])]))
     vars(twin)["_py_ties"] = ties

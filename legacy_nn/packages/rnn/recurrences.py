@@ -35,7 +35,7 @@ _ROW_WISE = {
 def is_row_wise(module: Module) -> bool:
     """Whether `module` treats each row of a matrix by itself, so that the rows of all steps can pass it at once."""
     ties_rows = any(vars(module).get(name) for name in ("inplace", "lazy", "mono"))
-    return typename(module) in _ROW_WISE and not ties_rows and not is_altered(module)
+    return typename(module) in _ROW_WISE and not ties_rows and module.gradInput is not None and not is_altered(module)
 
 
 def layers_of(module: Module) -> list[Module]:
@@ -59,6 +59,8 @@ class Recursor(_PassingOn):
 
     # The input of each layer, after a sequence has run layer by layer.
     _py_between: list[Tensor] | None = None
+    # The gradOutput of each, from the last to the first, for accGradParameters.
+    _py_gradients: list[Tensor]
 
     def __init__(self, module: Module, rho: int | None = None) -> None:
         super().__init__(rho or 9999999)
@@ -88,7 +90,9 @@ class Recursor(_PassingOn):
     def _backward_steps(self, inputs: Steps, gradOutputs: Steps, step: Pass) -> Steps:
         if self._py_between is None or len(inputs) != len(self._py_between[0]):
             return super()._backward_steps(inputs, gradOutputs, step)
-        gradients = self._py_gradients if not step.wants_input else []
+        gradients = [] if step.wants_input else self._py_gradients
+        if not (step.wants_input or gradients):
+            raise ValueError(f"{step.method} needs an updateGradInput first")
         gradient = stacked(gradOutputs)
         scale = () if step.scale is None else (step.scale,)
         layers = zip(layers_of(self.recurrentModule), self._py_between, strict=True)
@@ -100,7 +104,7 @@ class Recursor(_PassingOn):
             else:
                 self._call_layer(layer, step.method, x.flatten(0, 1), gradients[position].flatten(0, 1), *scale)
                 gradient = layer.gradInput.reshape(x.shape)
-        self._py_gradients: list[Tensor] = gradients
+        self._py_gradients = gradients
         return self._undone_at_once(gradient, step)
 
     def _call_layer(self, layer: Module, method: str, *arguments: Any) -> Any:
@@ -109,7 +113,7 @@ class Recursor(_PassingOn):
         return self._call(self.recurrentModule, "_call", layer, method, *arguments)
 
     def _advance(self, steps: int) -> Activity:
-        self._py_between = None
+        self._py_between, self._py_gradients = None, []
         return super()._advance(steps)
 
     def forget(self) -> Recursor:

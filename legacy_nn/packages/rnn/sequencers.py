@@ -143,6 +143,11 @@ class Repeater(_Unrolling):
         gradInputs = self._call(self.module, "_backward_steps", [input] * self.rho, gradOutputs, step)
         return total(gradInputs) if step.wants_input else None
 
+    def _upgrade(self, version: int) -> None:
+        super()._upgrade(version)
+        if "rho" not in vars(self):
+            self.rho = vars(self)["nStep"]
+
     def _summary(self) -> str:
         return f"({self.rho} steps)"
 

@@ -311,6 +311,11 @@ class AbstractRecurrent(StepOwner):
         super()._upgrade(version)
         for name in (*self._histories, "sharedClones"):
             vars(self)[name] = dict(table_items(vars(self).get(name) or []))
+        # Early releases kept their buffer of zeros here, sized for the last batch.
+        buffers = [vars(self).get(name) for name in ("zeroTensor", "startOutput", "startCell")]
+        for history in (vars(self)[name] for name in self._histories):
+            if 0 in history and any(history[0] is buffer for buffer in buffers):
+                del history[0]
         if not any(clone is self.recurrentModule for clone in self.sharedClones.values()):
             self.sharedClones = {1: self.recurrentModule}
             self._py_unrecorded = self.step - 1

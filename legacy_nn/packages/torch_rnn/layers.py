@@ -34,7 +34,7 @@ class _Layer(SequenceLayer):
         return self.remember_states
 
     def _keep_output(self, output: Tensor) -> Tensor:
-        self.output = output.transpose(0, 1).contiguous()
+        self.output = output.transpose(0, 1)
         return self.output
 
 
