@@ -89,6 +89,7 @@ from .distance import (
     WeightedEuclidean,
 )
 from .elementary import Abs, Exp, Log, Power, Sqrt, Square
+from .fft_convolution import SpatialConvolutionFFT
 from .full_convolution import SpatialFullConvolution, VolumetricFullConvolution
 from .gradients import Constant, CriterionTable, GradientReversal, L1Penalty, ZeroGrad
 from .indexing import Index, LookupTable, MaskedSelect, OneHot
@@ -288,6 +289,7 @@ __all__ = [
     "SpatialClassNLLCriterion",
     "SpatialContrastiveNormalization",
     "SpatialConvolution",
+    "SpatialConvolutionFFT",
     "SpatialConvolutionLocal",
     "SpatialConvolutionMM",
     "SpatialConvolutionMap",
