@@ -23,7 +23,7 @@ from ..t7.errors import printable
 from .checkpoint import File, Key, Plugins, choose_model, import_plugins, models_in, read_file, root_of, value_at
 from .data import read_input
 from .plain_data import PlainData, attached_data
-from .probing import inferred_input, parse_shape, random_input
+from .probing import blank, inferred_input, parse_shape, random_input
 from .terminal import say
 
 
@@ -108,7 +108,7 @@ def _require_free(folder: Path, names: Iterable[str], force: bool, sources: list
 def _example(model: Module, path: Path | None, key: str | None, shapes: list[tuple[int, ...]]) -> Activity:
     if path is not None:
         return read_input(path, model, key)
-    blanks = [torch.empty(shape, device="meta") for shape in shapes]
+    blanks = list(map(blank, shapes))
     return random_input(model, blanks if len(blanks) > 1 else blanks[0]) if blanks else inferred_input(model)
 
 

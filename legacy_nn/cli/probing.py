@@ -9,7 +9,10 @@ import torch
 
 from ..nn.activity import Activity, map_tensors, tensors_of
 from ..nn.errors import LayerError
+from ..nn.linear import Linear
 from ..nn.module import Module
+from ..packages.nngraph import gModule
+from ..t7.values import typename
 from .data import for_model
 
 _IMAGE_SIZES = (32, 28, 16, 8, 1, 64, 96, 48, 224, 227, 231, 128, 112, 256, 299)
@@ -19,6 +22,10 @@ def parse_shape(text: str) -> tuple[int, ...]:
     if not re.fullmatch(r"[1-9]\d*([x,] ?[1-9]\d*)*", text):
         raise ValueError(f"--input-shape takes sizes such as 1x3x224x224, not {text!r}")
     return tuple(map(int, re.findall(r"\d+", text)))
+
+
+def blank(shape: tuple[int, ...]) -> torch.Tensor:
+    return torch.empty(shape, device="meta")
 
 
 def random_input(model: Module, like: Activity) -> Activity:
@@ -53,13 +60,25 @@ def _likely_shapes(model: Module) -> Iterator[tuple[int, ...]]:
         yield from ((2, weight.shape[-1]), (2, 5, weight.shape[-1]), (2, 5), (2, len(weight), 32, 32))
 
 
+def _step_shapes(graph: gModule) -> list[tuple[int, ...]]:
+    """The inputs of one step of a recurrent graph, such as char-rnn's: an index or a vector, and then its states."""
+    linears = [layer for layer in graph.listModules() if isinstance(layer, Linear)]
+    if not linears:
+        return []
+    looks_up = any(re.search("LookupTable|OneHot", str(typename(layer))) for layer in graph.listModules())
+    first, state = linears[0].weight.shape[1], linears[-1].weight.shape[1]
+    return [(2,) if looks_up else (2, first), *[(2, state)] * (graph.nInputs - 1)]
+
+
 def inferred_input(model: Module) -> Activity:
     """An input that the model accepts, or None. The gradInput that was saved has the shape of its last one."""
     saved_gradient = model.gradInput
     # Each trial runs on a copy, and a checkpoint's buffers can be most of its size.
     model = model.clone().clearState()
     is_telling = tensors_of(saved_gradient) and all(x.numel() for x in tensors_of(saved_gradient))
-    guesses = [torch.empty(shape, device="meta") for shape in _likely_shapes(model)]
+    guesses: list[Activity] = [blank(shape) for shape in _likely_shapes(model)]
+    if isinstance(model, gModule) and model.nInputs > 1:
+        guesses = [[blank(shape) for shape in _step_shapes(model)]]
     # A saved batch may be large, so two of its samples are tried first.
     saved = [map_tensors(lambda x: x[:2], saved_gradient), saved_gradient] if is_telling else []
     for like in [*saved, *guesses]:

@@ -40,6 +40,8 @@ def literal(value: Any) -> str:
     if isinstance(value, str):
         text = ascii(str(value))
         return text if '"' in text else f'"{text[1:-1]}"'
+    if not is_plain(value):
+        raise Unconvertible(f"a {type(value).__name__} cannot be written as source")
     return repr(value)
 
 

@@ -121,7 +121,7 @@ def export(model: Module, path: Path, example: Activity) -> Exported:
             failure = error
             continue
         if fixed:
-            warnings.warn(f"{fixed} is fixed in the ONNX file. Left free: {_cause(failure)}", stacklevel=3)
+            warnings.warn(f"{fixed} is fixed in the ONNX file. When free, {_cause(failure)}", stacklevel=3)
         return result
     raise ConversionError(f"cannot export to ONNX: {_cause(failure)}") from failure
 
@@ -255,6 +255,8 @@ def _check(session: Any, cases: list[Case], input_count: int) -> Exported:
             continue
         got = [torch.from_numpy(y) for y in session.run(None, {name: x.numpy() for name, x in feed.items()})]
         if expected is not None:
+            if len(got) != len(tensors_of(expected)):
+                raise ConversionError("the number of outputs depends on the input's size")
             # Torch7's View drops a batch dimension of 1, but the rank of an ONNX output is fixed.
             pairs = zip(got, tensors_of(expected), strict=True)
             want = [y[None] if mine.shape == (1, *y.shape) else y for mine, y in pairs]

@@ -156,8 +156,8 @@ def lowering_of(module: Module) -> Callable[[Any, Site], Recipe]:
         definer = next(cls for cls in classes if method in vars(cls))
         if is_ours(definer) and is_ours(provider):
             # Our classes keep these methods true to the formula, and put any odd backward inside it.
-            is_idle = method == "accGradParameters" and not module.parameters()[0]
-            trusted = provider not in _lowerings or issubclass(provider, definer) or is_idle
+            trusted = provider not in _lowerings or issubclass(provider, definer)
+            trusted = trusted or (method == "accGradParameters" and not module.parameters()[0])
         else:
             trusted = definer is Module or (is_ours(definer) and _follows_formula(definer, method))
         if not trusted:

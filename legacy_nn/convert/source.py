@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -36,6 +37,8 @@ def to_source(model: Module, folder: str | os.PathLike[str], *, lenient: bool = 
     with staged(Path(folder)) as staging:
         (staging / "model.py").write_text(text, encoding="utf-8")
         save_file({name: tensor.detach().cpu() for name, tensor in once.values()}, staging / WEIGHTS_FILE)
+        # safetensors makes its files private, whatever the umask.
+        shutil.copymode(staging / "model.py", staging / WEIGHTS_FILE)
 
 
 @contextmanager

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import torch
 from locations import DIGITS, RECORDED
-from making import chain
+from making import chain, recorded
 from torch.testing import assert_close
 
 import legacy_nn
@@ -69,6 +69,13 @@ def test_says_when_it_could_not_check(command, stored):
     shapes = ["--input-shape", "2x3"] * 2
     assert "relative error" in command("convert", "model.t7", "-o", "out", "--force", *shapes)
     assert "random" in command("convert", stored(nn.Dropout(0.5, False, False, True)), "-o", "noisy", *shapes[:2])
+
+
+@pytest.mark.parametrize(
+    "name", ["char-rnn.lstm", "char-rnn.gru", "resnet.basic-A", "text-cnn", "c3d", "dcgan.generator"]
+)
+def test_finds_an_input_by_itself(command, stored, name):
+    assert "relative error" in command("convert", stored(recorded(name)[0].clearState()), "-o", "out")
 
 
 def test_a_wrong_shape_or_result_writes_nothing(command, monkeypatch):

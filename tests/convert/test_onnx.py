@@ -11,7 +11,8 @@ from legacy_nn import nn
 from legacy_nn.nn.activity import map_tensors, tensors_of
 
 onnxruntime = pytest.importorskip("onnxruntime")
-pytestmark = pytest.mark.filterwarnings("error:.*is fixed in the ONNX file")
+# SoundNet gives one output for each moment of its input, so its length has to be fixed.
+pytestmark = pytest.mark.filterwarnings("error:.*is fixed in the ONNX file", "ignore:.*the number of outputs depends")
 
 FEED_FORWARD = [
     path.stem for path in sorted((RECORDED / "models").glob("*.t7")) if not path.stem.startswith(("rnn-", "torch-rnn"))
