@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from locations import RECORDED
+from kernel_cases import assert_near, recording, recordings
 
 from legacy_nn import ops
 from legacy_nn.kernels import fft_conv as kernel
@@ -18,11 +18,6 @@ SIZES = (16, 24, 32, 36, 40, 48, 64)
 def random_leaves(device, batch, channels, height, width, maps, kh, kw, dtype=torch.float32):
     shapes = (batch, channels, height, width), (maps, channels, kh, kw), (maps,)
     return [torch.randn(shape, device=device, dtype=dtype, requires_grad=True) for shape in shapes]
-
-
-def assert_near(got, want, tolerance=1e-5):
-    assert got.shape == want.shape
-    assert (got.double() - want).abs().max() <= tolerance * want.abs().max()
 
 
 def assert_matches_float64(leaves, padding, tolerance=1e-5, draw=torch.randn_like, **options):
@@ -39,14 +34,14 @@ def assert_matches_float64(leaves, padding, tolerance=1e-5, draw=torch.randn_lik
         assert_near(got, want, tolerance)
 
 
-@pytest.mark.parametrize("path", sorted((RECORDED / "kernels").glob("fft_conv.*.npz")), ids=lambda path: path.stem)
-def test_recordings(path, device):
-    z = {key: torch.tensor(value, device=device) for key, value in np.load(path).items()}
+@pytest.mark.parametrize("name", recordings("fft_conv.*"))
+def test_recordings(name, device):
+    z = recording(name, device)
     leaves = z["imgs"].requires_grad_(), z["filters"].requires_grad_()
-    output = ops.fft_conv(*leaves, padding=(int(z["pad_y"]), int(z["pad_x"])))
+    output = ops.fft_conv(*leaves, padding=(z["pad_y"], z["pad_x"]))
     results = output, *torch.autograd.grad(output, leaves, z["convout_grad"])
     for got, key in zip(results, ("convout", "imgs_grad", "filters_grad"), strict=True):
-        assert_near(got, z[key].double())
+        assert_near(got, z[key], 1e-5)
 
 
 @pytest.mark.parametrize(
@@ -163,13 +158,13 @@ def test_second_derivatives(device):
     leaves = random_leaves(device, 2, 3, 9, 8, 4, 3, 4)[:2]
     wants = penalty_gradients(F.conv2d, *(leaf.double() for leaf in leaves))
     for got, want in zip(penalty_gradients(ops.fft_conv, *leaves), wants, strict=True):
-        assert_near(got, want)
+        assert_near(got, want, 1e-5)
 
 
 def test_compiles_whole(device):
     imgs, filters, _ = random_leaves(device, 2, 3, 9, 8, 4, 3, 4)
     compiled = torch.compile(ops.fft_conv, fullgraph=True, backend="aot_eager")
-    assert_near(compiled(imgs, filters, (1, 2)), F.conv2d(imgs.double(), filters.double(), padding=(1, 2)))
+    assert_near(compiled(imgs, filters, (1, 2)), F.conv2d(imgs.double(), filters.double(), padding=(1, 2)), 1e-5)
 
 
 def test_a_nan_stays_in_its_image(device):

@@ -1,12 +1,9 @@
 import pytest
 import torch
+from kernel_cases import assert_near
 
 import legacy_nn
 from legacy_nn import nn
-
-
-def assert_near(got, want):
-    torch.testing.assert_close(got.double(), want, rtol=0, atol=1e-5 * want.abs().max().item())
 
 
 @pytest.mark.parametrize("batch", [(), (3,)], ids=["unbatched", "batched"])
@@ -20,7 +17,7 @@ def test_trains_as_the_convolution_that_it_replaces(source, route, batch, device
     direct.to(torch.float64)
     x = torch.randn(*batch, 3, 9, 11, device=device)
     with torch.inference_mode():
-        assert_near(fft.forward(x), direct.forward(x.double()))
+        assert_near(fft.forward(x), direct.forward(x.double()), 1e-5)
         grad = torch.randn_like(fft.output)
         fft.forward(torch.randn_like(x))
         for _ in range(2):
@@ -29,9 +26,9 @@ def test_trains_as_the_convolution_that_it_replaces(source, route, batch, device
             else:
                 fft.updateGradInput(x, grad)
                 fft.accGradParameters(x, grad, 0.5)
-    assert_near(fft.gradInput, direct.backward(x.double(), grad.double()))
+    assert_near(fft.gradInput, direct.backward(x.double(), grad.double()), 1e-5)
     for got, want in zip(fft.parameters()[1], direct.parameters()[1], strict=True):
-        assert_near(got, want.view_as(got))
+        assert_near(got, want.view_as(got), 1e-5)
 
 
 def test_shares_the_parameters_of_the_convolution():
@@ -47,8 +44,8 @@ def test_leaves_as_a_plain_convolution(tmp_path):
     loaded, converted = legacy_nn.load(tmp_path / "fft.t7"), legacy_nn.to_torch(fft)
     assert type(loaded) is nn.SpatialConvolution
     assert any(type(module) is torch.nn.Conv2d for module in converted.modules())
-    assert_near(loaded.forward(x), fft.forward(x).double())
-    assert_near(converted(x), fft.forward(x).double())
+    assert_near(loaded.forward(x), fft.forward(x), 1e-5)
+    assert_near(converted(x), fft.forward(x), 1e-5)
 
 
 def test_refuses_what_it_cannot_stand_in_for():
