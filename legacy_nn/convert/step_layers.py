@@ -11,8 +11,8 @@ from torch import Tensor, nn
 from ..functional.sequences import as_indices
 from ..nn.module import Module
 from ..packages import rnn
-from ..packages.rnn.blueprints import is_altered
 from ..packages.rnn.cells import kind_of_step
+from ..packages.rnn.clones import is_altered
 from ..packages.rnn.recurrences import is_row_wise, layers_of
 from ..t7.values import typename
 from . import recurrent_modules as modules

@@ -136,3 +136,23 @@ def test_a_repeater_and_an_lstm_of_2015(tmp_path):
     cell.outputs[0] = cell.startOutput = cell.cells[0] = torch.zeros(7, 4)
     legacy_nn.save(tmp_path / "old.t7", model)
     torch.testing.assert_close(legacy_nn.load(tmp_path / "old.t7").forward(x), expected)
+
+
+def test_freezing_and_thawing_reach_the_steps_that_have_run():
+    linear, x = nn.Linear(3, 3), torch.randn(3, 2, 3)
+    model = rnn.Sequencer(linear)
+    before = gradients(model, x, x)
+    linear.accGradParameters = lambda *arguments: None
+    assert not gradients(model, x, x)[2].any()
+    del linear.accGradParameters
+    torch.testing.assert_close(gradients(model, x, x), before)
+
+
+@pytest.mark.parametrize("cell", [rnn.FastLSTM, rnn.GRU])
+def test_a_model_without_gradients_trains_in_half_precision(cell, device):
+    model, x = rnn.Sequencer(cell(3, 4)).to(device), torch.randn(5, 2, 3, device=device)
+    gradient = torch.randn_like(model.forward(x))
+    expected = [part.half() for part in gradients(model, x, gradient)]
+    for module in model.listModules():
+        module.gradWeight = module.gradBias = None
+    torch.testing.assert_close(gradients(model.half(), x.half(), gradient.half()), expected, atol=0.03, rtol=0.03)

@@ -15,6 +15,7 @@ from ...nn.module import Module
 from ...nn.noise import Dropout
 from ...t7.values import typename
 from ..nngraph import gModule
+from .clones import is_altered
 from .layers import LinearNoBias, SAdd
 
 __all__: list[str] = []
@@ -179,11 +180,6 @@ def mufuru(design: Design, operations: Sequence[Module]) -> Any:
 
 
 _SETTINGS = ("index", "offset", "length", "dimension", "nInputDims", "addend", "negate", "inplace", "batchMode")
-
-
-def is_altered(module: Module) -> bool:
-    """Whether the user has replaced one of the methods of this very object, as when freezing it."""
-    return not vars(module).keys().isdisjoint(("updateOutput", "updateGradInput", "accGradParameters", "backward"))
 
 
 def outline(module: Module) -> Hashable:

@@ -16,7 +16,8 @@ from ...nn.registry import register
 from ...nn.tape import Tape
 from .._sequence_layer import MIN_FUSED_STEPS
 from . import blueprints
-from .blueprints import Design, is_altered, outline
+from .blueprints import Design, outline
+from .clones import is_altered
 from .stepping import AbstractRecurrent, Steps
 
 __all__ = ["GRU", "LSTM", "FastLSTM", "MuFuRu"]

@@ -14,6 +14,14 @@ from ...nn.module import Module
 __all__: list[str] = []
 
 
+_METHODS = ("updateOutput", "updateGradInput", "accGradParameters", "backward")
+
+
+def is_altered(module: Module) -> bool:
+    """Whether one of the methods of this very object has been replaced, as when freezing or watching it."""
+    return not vars(module).keys().isdisjoint(_METHODS)
+
+
 def _shared_fields(module: Module) -> list[str]:
     """Parameters, their gradients and, as in dpnn's sharedClone, the statistics of batch normalisation."""
     names = [name for pair in module._parameter_fields for name in pair] + ["running_mean", "running_var"]
@@ -40,12 +48,16 @@ def tie(twin: Module, module: Module, where: Callable[[Tensor, Tensor], bool] = 
 
 
 def follow(twin: Module, module: Module) -> Module:
-    """`twin`, with the tensors and mode that `module` has now. getParameters or the user may have moved them."""
+    """`twin`, with the tensors, mode and replaced methods that `module` has now."""
     if twin is not module:
         if "_py_ties" not in vars(twin):
             tie(twin, module)
         for mine, theirs, names in vars(twin)["_py_ties"]:
             mine.train = theirs.train
+            if is_altered(mine) or is_altered(theirs):
+                for method in _METHODS:
+                    vars(mine).pop(method, None)
+                vars(mine).update({method: vars(theirs)[method] for method in _METHODS if method in vars(theirs)})
             if names:
                 vars(mine).update({name: vars(theirs)[name] for name in names})
                 for name, gradient, weight in theirs._own_parameters():

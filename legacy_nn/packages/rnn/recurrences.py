@@ -18,9 +18,9 @@ from ...nn.module import Module, Pass
 from ...nn.registry import register
 from ...t7.sharing import storage_key
 from ...t7.values import typename
-from .blueprints import chain, is_altered, parallel
+from .blueprints import chain, parallel
 from .cells import FastLSTM, as_batches, stacked
-from .clones import follow, shared_clone, tie
+from .clones import follow, is_altered, shared_clone, tie
 from .layers import CopyGrad
 from .stepping import AbstractRecurrent, Steps, recurrent_in
 
