@@ -1,4 +1,4 @@
-"""Each pass gives all that the original does, centroids and error included. `op` gives only indices and window."""
+"""Each pass gives all that the original does, centroids and error included. `op` is what `ops.window_gate` needs."""
 
 import math
 from functools import cache, partial
@@ -7,7 +7,7 @@ import torch
 
 from legacy_nn import ops
 from legacy_nn.functional.window_gate import move_window, place_window
-from legacy_nn.kernels.window_gate import backward, forward
+from legacy_nn.kernels.window_gate import backward, forward, input_gradient
 
 from .timing import Case, randn
 
@@ -41,11 +41,11 @@ def passes(batch, width, window, size):
         centroid = position.sub_(start).add_(1)
         return start.long(), blur_(positions(window) - centroid[:, None], stdv), centroid, normalized
 
-    def eager_backward(x, _, gradient, start, output, centroid):
+    def eager_backward(x, _, gradient, start, output, centroid, error=True):
         step = (positions(window) - centroid[:, None]).mul_(gradient).mul_(output).sum(1)
         target = centroid.add(step, alpha=-LR / stdv**2).add_(start).sub_(1).div_(size)
         wanted, given = blur_(positions(width).sub(target[:, None], alpha=width), INPUT_STDV, -1), x + 1e-7
-        return wanted / given, target, given.log_().mul_(wanted).sum(1)
+        return wanted / given, target, given.log_().mul_(wanted).sum(1) if error else None
 
     def original(which, drivers, x, noise, gradient, *_):
         calls = drivers.window_gate_calls(x, noise, gradient, *settings, True)
@@ -68,8 +68,11 @@ def passes(batch, width, window, size):
     yield Case(
         f"window_gate backward, {shape}",
         buffers,
-        ours=lambda x, _, gradient, start, output, centroid: backward(x, gradient, start, centroid, window, *settings),
-        eager=eager_backward,
+        ours={
+            "": lambda x, _, gradient, start, y, centroid: backward(x, gradient, start, centroid, window, *settings),
+            "op": lambda x, _, gradient, start, y, centroid: input_gradient(x, gradient, start, centroid, *settings),
+        },
+        eager={"": eager_backward, "op": partial(eager_backward, error=False)},
         compiled=lambda x, _, gradient, start, output, centroid: move_window(x, gradient, start, centroid, *settings),
         original=partial(original, 1),
         bytes=4 * batch * (2 * width + window + 5),  # Forward's output is cheaper to compute again than to read.

@@ -74,6 +74,15 @@ def _conformed(vector: Tensor, x: Tensor, dtype: torch.dtype) -> Tensor:
     return vector.contiguous()
 
 
+def input_gradient(x: Tensor, grad_output: Tensor, start: Tensor, centroid: Tensor, *settings: Any) -> Tensor:
+    """The first result of `backward` alone, for arguments that autograd has kept and checked."""
+    if not (on := launch_for(x)):
+        return move_window(x, grad_output, start, centroid, *settings)[0]
+    grad_input = torch.empty_like(x, memory_format=torch.contiguous_format)
+    cuda.window_gate_backward(on, x, grad_output, start, centroid, grad_input, None, None, *settings)
+    return grad_input
+
+
 class _OnCuda(torch.autograd.Function):
     @staticmethod
     def forward(
@@ -88,7 +97,7 @@ class _OnCuda(torch.autograd.Function):
     @once_differentiable
     def backward(ctx: Any, _: Tensor, grad_output: Tensor) -> tuple[Tensor | None, ...]:
         x, start, centroid = ctx.saved_tensors
-        return backward(x, grad_output, start, centroid, grad_output.shape[1], *ctx.settings)[0], None, None, None
+        return input_gradient(x, grad_output, start, centroid, *ctx.settings), None, None, None
 
 
 def window_gate(
