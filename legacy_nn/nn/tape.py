@@ -43,10 +43,12 @@ class Tape:
                 return compute(*sources)
         with torch.inference_mode(False), torch.enable_grad():
             self._leaves = [_leaf(source, True) for source in sources]
-            self._results = compute(*self._leaves)
-        # Holding the sources keeps their addresses from being used again.
-        self._sources, self._stamps = sources, _stamps([*sources, *self._results])
+            self._keep(sources, compute(*self._leaves))
         return tuple(result.detach() for result in self._results)
+
+    def _keep(self, sources: Sequence[Tensor], results: tuple[Tensor, ...]) -> None:
+        # Holding the sources keeps their addresses from being used again.
+        self._sources, self._results, self._stamps = sources, results, _stamps([*sources, *results])
 
     def holds(self, sources: Sequence[Tensor]) -> bool:
         return self._stamps == _stamps([*sources, *self._results])
@@ -76,11 +78,16 @@ class Tape:
     ) -> Sequence[Tensor]:
         if not self.holds(sources):
             self.forward(compute, sources, True)
-        pairs = [(result, seed) for result, seed in zip(self._results, seeds, strict=True) if seed is not None]
-        for result, seed in pairs:
-            if not isinstance(seed, Tensor) or seed.shape != result.shape:
+        for result, seed in zip(self._results, seeds, strict=True):
+            if seed is not None and (not isinstance(seed, Tensor) or seed.shape != result.shape):
                 raise ValueError(f"the gradient of a result of {describe(result)} cannot be {describe(seed)}")
-        leaves = self._leaves
-        self._sources, self._leaves, self._results, self._stamps = (), [], (), []
+        try:
+            return self._pull_back(seeds)
+        finally:
+            self._sources, self._leaves, self._results, self._stamps = (), [], (), []
+
+    def _pull_back(self, seeds: Sequence[Tensor | None]) -> Sequence[Tensor]:
+        """The gradient of each source of the recorded run."""
+        pairs = [(result, seed) for result, seed in zip(self._results, seeds, strict=True) if seed is not None]
         with torch.inference_mode(False):
-            return torch.autograd.grad([r for r, _ in pairs], leaves, [_leaf(seed, False) for _, seed in pairs])
+            return torch.autograd.grad([r for r, _ in pairs], self._leaves, [_leaf(seed, False) for _, seed in pairs])

@@ -12,6 +12,7 @@ from ..functional.recurrent import GATES_IFOG, fused_layer, lstm_steps, reorder_
 from ..nn.activity import Activity, describe
 from ..nn.module import Module, Pass
 from ..nn.tape import Tape
+from . import _cudnn_lstm
 
 Self = TypeVar("Self", bound="SequenceLayer")
 # For fewer steps, as in sampling, reordering the weights costs more than the fused kernel saves.
@@ -132,8 +133,9 @@ class SequenceLayer(Module):
                 hint = ": call resetStates() before changing the batch size" * (name in chosen)
                 raise ValueError(f"the state {name} is {describe(states[position])}, not {shape[0]}x{shape[1]}{hint}")
         vars(self).update(chosen)
-        self._py_tape = Tape()
         weights = [weight for _, _, weight in self._own_parameters()]
+        is_plain_lstm = "c0" in self._histories and len(weights) == 2 and not vars(self).get("maskzero")
+        self._py_tape = _cudnn_lstm.CudnnLstmTape() if is_plain_lstm and _cudnn_lstm.is_usable(x) else Tape()
         output, *final = self._py_tape.forward(self._run, [x, *states, *weights], self.train is not False)
         if "c0" in self._histories:
             self.cell = final[1].unsqueeze(self._history_time)

@@ -41,8 +41,9 @@ class _Folding(Module):
             raise ValueError("the input must begin with the dimensions batch x time")
         batch, steps = input.shape[:2]
         for fold, unfold in self._view_pairs():
-            fold.resetSize(batch * steps, -1)
-            unfold.resetSize(batch, steps, -1)
+            for view, size in ((fold, (batch * steps, -1)), (unfold, (batch, steps, -1))):
+                if tuple(view.size) != size:
+                    view.resetSize(*size)
         self.output = self._call(self.net, "updateOutput", input)
         return self.output  # type: ignore[no-any-return]
 
