@@ -14,7 +14,6 @@ from .nn.module import Module
 from .nn.registry import class_for
 from .nn.structure import check_structure
 from .nn.unknown import UnknownModule
-from .t7 import from_torchfile as torchfile_objects
 from .t7.errors import FormatError, printable
 from .t7.limits import is_endless
 from .t7.reader import Contents, Progress, Source, read, source_name
@@ -36,8 +35,10 @@ def load_all(source: Source, device: Device | None = None) -> list[Any]:
 
 def from_torchfile(value: Any, device: Device | None = None) -> Any:
     """What `load` would give, made from the result of `torchfile.load`. The arrays are copied."""
+    from .t7.from_torchfile import convert  # Nothing else needs torchfile.
+
     with torch.inference_mode(False):
-        return _revived(torchfile_objects.convert(value), device, "torchfile's value").values[0]
+        return _revived(convert(value), device, "torchfile's value").values[0]
 
 
 def load_contents(
