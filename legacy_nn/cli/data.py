@@ -74,7 +74,9 @@ def read_input(path: Path, model: Module, key: str | None = None, pictures: Prep
 
 def for_model(input: Activity, model: Module) -> Activity:
     """`input` on the model's device and in its type. Integers stay so if the model looks indices up."""
-    like = model._prototype()
+    # A container's own buffers may be left over from another type.
+    weights = (weight for layer in model.listModules() for _, _, weight in layer._own_parameters())
+    like = next(weights, model._prototype())
     indexed = any(re.search("LookupTable|OneHot|Index|SoftMaxTree", str(typename(m))) for m in model.listModules())
     return map_tensors(lambda t: t.to(like.device) if indexed and not t.is_floating_point() else t.to(like), input)
 

@@ -105,3 +105,11 @@ def test_preprocessing_and_its_undoing(command, seen):
     np.testing.assert_allclose(seen(picture, "--crop", "1"), 0.4, atol=1e-6)
     assert seen(picture, "--scale", "2").shape == (4, 6, 3)
     np.testing.assert_allclose(seen(picture, "--residual"), COLOURS / 255 * 2, atol=1e-6)
+
+
+def test_the_input_takes_the_type_of_the_weights(command, stored):
+    model = nn.Sequential().add(nn.Linear(2, 2))
+    model.output = model.gradInput = torch.empty(0, dtype=torch.float64)
+    np.save("in.npy", np.ones(2))
+    command("run", stored(model), "in.npy", "-o", "out.npy")
+    assert np.load("out.npy").dtype == np.float32
