@@ -32,13 +32,15 @@ def random_input(model: Module, like: Activity) -> Activity:
     """An input with the shapes of `like`: noise or, if the model rejects that, small indices."""
     generator = torch.Generator().manual_seed(0)
     noise = map_tensors(lambda x: torch.rand(x.shape, generator=generator), like)
-    try:
-        return _accepted(model, noise)
-    except LayerError as error:
+    whole = map_tensors(lambda x: (x * 2 + 1).floor(), noise)
+    errors = []
+    # Where indices come with other inputs, all have to be floats.
+    for input in (noise, map_tensors(torch.Tensor.long, whole), whole):
         try:
-            return _accepted(model, map_tensors(lambda x: (x * 2 + 1).long(), noise))
-        except LayerError:
-            raise error from error.__cause__
+            return _accepted(model, input)
+        except LayerError as error:
+            errors.append(error)
+    raise errors[-1]
 
 
 def _accepted(model: Module, input: Activity) -> Activity:
@@ -53,7 +55,7 @@ def _likely_shapes(model: Module) -> Iterator[tuple[int, ...]]:
     if isinstance(width := fields.get("inputFrameSize"), int):
         yield from ((2, length, width) for length in _IMAGE_SIZES)
     elif isinstance(planes := fields.get("nInputPlane"), int) and "kT" in fields:
-        yield from ((2, planes, depth, size, size) for size in (8, 16, 32, 112) for depth in (8, 16))
+        yield from ((2, planes, depth, size, size) for size in (8, 16, 32, 112) for depth in (4, 8, 16))
     elif isinstance(planes, int):
         yield from ((2, planes, size, size) for size in _IMAGE_SIZES)
     elif isinstance(weight, torch.Tensor) and weight.dim():
@@ -81,9 +83,15 @@ def inferred_input(model: Module) -> Activity:
         guesses = [[blank(shape) for shape in _step_shapes(model)]]
     # A saved batch may be large, so two of its samples are tried first.
     saved = [map_tensors(lambda x: x[:2], saved_gradient), saved_gradient] if is_telling else []
+    accepted = None
     for like in [*saved, *guesses]:
         try:
-            return random_input(model, like)
+            input = random_input(model, like)
         except LayerError:
             continue
-    return None
+        # View takes a picture that is too large for a larger batch.
+        outputs = tensors_of(model.clone().evaluate().forward(map_tensors(torch.clone, input)))
+        if any(like is each for each in saved) or all(2 in output.shape[:2] for output in outputs):
+            return input
+        accepted = input if accepted is None else accepted
+    return accepted

@@ -163,22 +163,16 @@ def _adaptive_average_pool(flow: Flow, output_size: Sizes) -> Recipe:
     return Recipe(nn.AdaptiveAvgPool2d, _brief(output_size))
 
 
-def keeps_empty_window(kernel_size: Sizes, stride: Sizes, padding: Sizes, ceil_mode: bool) -> bool:
-    """Whether Torch7 could pool a last window that lies wholly outside the input."""
-    return ceil_mode and not any(padding) and any(step > size for step, size in zip(stride, kernel_size, strict=True))
-
-
 @stock(pooling.max_pool)
-def _max_pool(flow: Flow, dilation: Sizes, **window: Any) -> Recipe | None:
+def _max_pool(flow: Flow, dilation: Sizes, **window: Any) -> Recipe:
     cls = nn.MaxPool2d if len(dilation) == 2 else nn.MaxPool3d
-    return None if keeps_empty_window(**window) else layer(cls, **window, dilation=dilation)
+    return layer(cls, **window, dilation=dilation)
 
 
 @stock(pooling.average_pool)
 def _average_pool(flow: Flow, count_include_pad: bool, divide: bool = True, **window: Any) -> Recipe | None:
     cls = nn.AvgPool2d if len(window["stride"]) == 2 else nn.AvgPool3d
-    fits = divide and not keeps_empty_window(**window)
-    return layer(cls, **window, count_include_pad=count_include_pad) if fits else None
+    return layer(cls, **window, count_include_pad=count_include_pad) if divide else None
 
 
 @stock(pad_borders)

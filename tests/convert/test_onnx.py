@@ -1,4 +1,5 @@
 import sys
+from functools import partial
 
 import pytest
 import torch
@@ -55,8 +56,17 @@ def test_a_batch_of_one_is_a_good_example(tmp_path):
     assert str(RECORDED.parents[1]).encode() not in (tmp_path / "model.onnx").read_bytes()
 
 
+def halved_if_odd(x):
+    return x / 2 if x.shape[-1] % 2 else x.clone()
+
+
+class Branching(nn.Module):
+    def formula(self):
+        return partial(halved_if_odd)
+
+
 def test_a_size_on_which_the_model_branches_is_fixed(tmp_path):
-    model = nn.SpatialMaxPooling(1, 1, 2, 2).ceil()
+    model = Branching()
     with pytest.warns(UserWarning, match="every size but that of dimension 0 is fixed"):
         run = exported(model, torch.randn(2, 1, 5, 5), tmp_path)
     with pytest.raises(Exception, match="invalid dimensions"):
