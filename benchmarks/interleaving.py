@@ -1,5 +1,6 @@
 """Times rivals in turns, so that drift in the machine's speed falls on all alike."""
 
+import random
 import statistics
 import time
 from collections.abc import Callable
@@ -22,8 +23,9 @@ def interleaved(
         turn(call, 2)
     count = max(1, round(seconds / turn(next(iter(rivals.values())), 1)))
     names, times = list(rivals), {name: [] for name in rivals}
-    for number in range(rounds):
-        for name in names if number % 2 else reversed(names):
+    order = random.Random(0)
+    for _ in range(rounds):
+        for name in order.sample(names, len(names)):
             times[name].append(turn(rivals[name], count))
     return times
 

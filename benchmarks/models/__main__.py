@@ -1,6 +1,7 @@
 """Times both faces against hand-written eager PyTorch: python -m benchmarks.models [--device cuda] [MODEL...]"""
 
 import argparse
+import copy
 from collections.abc import Callable
 from typing import Any
 
@@ -71,33 +72,41 @@ def rows(name: str, device: str, rounds: int) -> None:
     by_hand = entry.by_hand()
     model = entry.legacy(by_hand).to(device).evaluate()
     converted, x = legacy_nn.to_torch(model), map_tensors(lambda tensor: tensor.to(device), entry.input(batch))
-    expected = torch_forward(by_hand.to(device).eval(), x)()
+    # The copy's ratio shows how much of the others' is noise.
+    nets = {"by hand": by_hand, "copy": copy.deepcopy(by_hand), "to_torch": converted}
+    for net in nets.values():
+        net.to(device).eval()
+    expected = torch_forward(by_hand, x)()
     for output in (model.forward(x), torch_forward(converted, x)()):
         for got, want in zip(tensors_of(output), tensors_of(expected), strict=True):
             assert (got - want).abs().max() <= 2e-2 * want.abs().max(), f"{name}: the twins differ"  # TF32 is allowed.
     target = map_tensors(torch.randn_like, expected)
-    forward = (torch_forward(by_hand, x), lambda: model.forward(x), torch_forward(converted, x))
-    step = (torch_step(by_hand, x, target), legacy_step(model, x, target), torch_step(converted, x, target))
-    for task, calls in (("forward", forward), ("training step", step)):
-        rivals = dict(zip(("by hand", "legacy", "to_torch"), calls, strict=True))
+    forward = {rival: torch_forward(net, x) for rival, net in nets.items()} | {"legacy": lambda: model.forward(x)}
+    step = {rival: torch_step(net, x, target) for rival, net in nets.items()} | {
+        "legacy": legacy_step(model, x, target)
+    }
+    for task, rivals in (("forward", forward), ("training step", step)):
         times = interleaved(rivals, rounds, wait=torch.cuda.synchronize if device == "cuda" else int)
         memory = peak_bytes(rivals["to_torch"], converted, device) / peak_bytes(rivals["by hand"], by_hand, device)
-        ratios = (ratio(times, "legacy", "by hand"), ratio(times, "to_torch", "by hand"), memory)
+        ratios = (*(ratio(times, rival, "by hand") for rival in ("copy", "legacy", "to_torch")), memory)
         cells = (f"{name}, batch {batch}", task, milliseconds(times["by hand"]), *(f"{value:.2f}" for value in ratios))
         print("|", " | ".join(cells), "|", flush=True)
-        by_hand.train(), model.training(), converted.train()
+        model.training()
+        for net in nets.values():
+            net.train()
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("models", nargs="*", metavar="MODEL", help=", ".join(MODELS))
     parser.add_argument("--device", default="cpu", choices=["cpu", "cuda"])
-    parser.add_argument("--rounds", type=int, default=15)
+    parser.add_argument("--rounds", type=int, default=31)
     options = parser.parse_args()
     torch.manual_seed(0)
     machine = torch.cuda.get_device_name() if options.device == "cuda" else f"CPU, {torch.get_num_threads()} threads"
     print(f"{machine}, PyTorch {torch.__version__}\n")
-    print("| Model | Task | By hand | Legacy face | `to_torch` | `to_torch`, peak memory |\n|---|---|--:|--:|--:|--:|")
+    print("| Model | Task | By hand | Its copy | Legacy face | `to_torch` | `to_torch`, peak memory |")
+    print("|---|---|--:|--:|--:|--:|--:|")
     for name in options.models or MODELS:
         rows(name, options.device, options.rounds)
 
