@@ -81,7 +81,7 @@ class Recurrent(nn.Module):
             state, x = self.given_state(state, *x[-2::-1]), x[-1]
         output, state = self.rnn(x, state)
         if self.memory is not None:
-            self.memory.write(detached(state))
+            self.memory.write(state.detach() if isinstance(state, Tensor) else tuple(part.detach() for part in state))
         return output
 
     def given_state(self, remembered: Any, h0: Tensor, c0: Tensor | None = None) -> Any:

@@ -42,8 +42,10 @@ def is_absent(gradient: Activity) -> bool:
 
 def add(left: Activity, right: Activity) -> Activity:
     """The sum of two gradients. Neither is changed, and absent parts count as zero."""
-    if is_absent(left) or is_absent(right):
-        return right if is_absent(left) else left
+    if left is None or is_absent(left):
+        return right
+    if is_absent(right):
+        return left
     if isinstance(left, Tensor):
         return left + (right if right.shape == left.shape else right.reshape(left.shape))
     if isinstance(left, Mapping):

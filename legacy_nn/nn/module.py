@@ -10,6 +10,7 @@ from typing import Any, ClassVar, NamedTuple, TypeAlias, TypeVar
 import torch
 from torch import Tensor
 
+from ..functional.shape import shaped
 from ..t7.layout import tensor_type
 from ..t7.values import LuaObject, typename
 from . import autodiff, paths
@@ -190,7 +191,8 @@ class Module(Memory, Layer):
 
     def parameters(self) -> tuple[list[Tensor], list[Tensor]]:
         """The weights and their gradients. A shared tensor is listed once for each use."""
-        own = self._own_parameters()
+        if not (own := self._own_parameters()):
+            return [], []
         return [weight for _, _, weight in own], [self._gradient(field, weight) for _, field, weight in own]
 
     def getParameters(self) -> tuple[Tensor, Tensor]:
@@ -208,7 +210,7 @@ class Module(Memory, Layer):
 
     def updateParameters(self, learningRate: float) -> None:
         for weight, gradient in zip(*self.parameters(), strict=True):
-            weight.sub_(gradient.reshape(weight.shape), alpha=learningRate)
+            weight.sub_(shaped(gradient, weight.shape), alpha=learningRate)
 
     def reset(self, stdv: float | None = None) -> Any:
         """Draw new parameters."""

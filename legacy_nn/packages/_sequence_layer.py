@@ -31,7 +31,7 @@ def lstm(
     """`lstm_steps`, by the fused kernel where that applies."""
     if mask_zero or projection is not None or len(x) < MIN_FUSED_STEPS:
         return lstm_steps(x, h, c, weight, bias, projection, mask_zero)
-    parts = (*weight.t().split([x.shape[2], h.shape[1]], 1), bias)
+    parts = (*weight.t().contiguous().split([x.shape[2], h.shape[1]], 1), bias)
     return fused_layer("lstm", x, (h, c), *(reorder_gates(part, GATES_IFOG) for part in parts))
 
 
