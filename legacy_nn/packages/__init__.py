@@ -1,7 +1,51 @@
 """The classes of Torch7's add-on packages and of well-known releases, one module for each."""
 
-import importlib
-import pkgutil
+from . import (
+    adain_style,
+    ccn2,
+    char_rnn,
+    cudnn,
+    cunn,
+    cunnx,
+    deepmask,
+    densenet,
+    dpnn,
+    dqn,
+    fast_neural_style,
+    inn,
+    mc_cnn,
+    multipathnet,
+    nngraph,
+    nnx,
+    rnn,
+    stn,
+    texture_nets,
+    torch_rnn,
+    waifu2x,
+    xnor_net,
+)
 
-for _package in pkgutil.walk_packages(__path__, __name__ + "."):
-    importlib.import_module(_package.name)
+__all__ = [
+    "adain_style",
+    "ccn2",
+    "char_rnn",
+    "cudnn",
+    "cunn",
+    "cunnx",
+    "deepmask",
+    "densenet",
+    "dpnn",
+    "dqn",
+    "fast_neural_style",
+    "inn",
+    "mc_cnn",
+    "multipathnet",
+    "nngraph",
+    "nnx",
+    "rnn",
+    "stn",
+    "texture_nets",
+    "torch_rnn",
+    "waifu2x",
+    "xnor_net",
+]

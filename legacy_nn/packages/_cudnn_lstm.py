@@ -59,7 +59,7 @@ class CudnnLstmTape(Tape):
         with torch.no_grad():
             buffer = torch.cat([weight.reshape(-1), bias, plan.zero]).index_select(0, plan.gather)
             given = (x.contiguous(), plan.shapes, 4, buffer, h.contiguous()[None], c.contiguous()[None])
-            settings = (_LSTM_MODE, hidden, 0, 1, False, 0.0, record, False, [], None)
+            settings: tuple[Any, ...] = (_LSTM_MODE, hidden, 0, 1, False, 0.0, record, False, [], None)
             output, last_h, last_c, reserve, _ = torch._cudnn_rnn(*given, *settings)
         results = output, last_h[0], last_c[0]
         if record:

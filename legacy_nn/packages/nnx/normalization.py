@@ -50,7 +50,7 @@ class SpatialNormalization(Module):
             height, width = kernel.shape
             convolution = nn.SpatialConvolutionMap(torch.stack([planes, planes], 1), width, height).to(kernel.dtype)
             convolution.weight.copy_(kernel)
-            convolution.bias.zero_()
+            convolution.bias = kernel.new_zeros(self.nfeatures)
             chain.add(SpatialPadding(width // 2, (width - 1) // 2, height // 2, (height - 1) // 2)).add(convolution)
             chain.add(nn.Sum(1)).add(nn.Replicate(self.nfeatures))
         return chain
