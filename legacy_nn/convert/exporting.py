@@ -89,7 +89,7 @@ def export(model: Module, path: Path, example: Activity) -> Exported:
         import onnxruntime
         import onnxscript  # noqa: F401  (PyTorch's exporter needs it)
     except ImportError as error:
-        raise ImportError(f'ONNX needs {error.name}: pip install "legacy-nn[onnx]"') from error
+        raise ImportError(f"ONNX needs {error.name}: pip install onnx onnxscript onnxruntime") from error
     given = [x.detach().cpu().contiguous() for x in tensors_of(example)]
     if not given:
         raise TypeError(f"the example input must be a tensor or a list of tensors, not {describe(example)}")

@@ -11,9 +11,9 @@ def through_source(tmp_path):
     """Converts to source, and loads the result. `text` is the last model.py."""
     numbers = itertools.count()
 
-    def convert(model):
+    def convert(model, **options):
         folder = tmp_path / f"source{next(numbers)}"
-        legacy_nn.to_source(model, folder)
+        legacy_nn.to_source(model, folder, **options)
         convert.text = (folder / "model.py").read_text()
         return runpy.run_path(str(folder / "model.py"))["load"]()
 

@@ -75,6 +75,6 @@ def test_a_size_on_which_the_model_branches_is_fixed(tmp_path):
 
 def test_the_missing_extra_is_named(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "onnxscript", None)
-    with pytest.raises(ImportError, match=r"legacy-nn\[onnx\]"):
+    with pytest.raises(ImportError, match="pip install onnx"):
         legacy_nn.to_onnx(nn.Tanh(), tmp_path / "model.onnx", torch.ones(2))
     assert not list(tmp_path.iterdir())
