@@ -1,9 +1,9 @@
--- Records series of calls on recurrent models, for test_sessions.py. Run as `th sessions.lua sessions.t7`.
+-- Records series of calls on recurrent models, for test_call_sequences.py. Run as `th call_sequences.lua call_sequences.t7`.
 require 'nngraph'
 require 'rnn'
 torch.manualSeed(1)
 local randn, N, D, H = torch.randn, 2, 2, 3
-local sessions, model, calls = {}
+local recordings, model, calls = {}
 
 local function snapshot(value)
    if torch.isTensor(value) then return value:clone() end
@@ -15,7 +15,7 @@ end
 local function begin(name, module)
    model, calls = module, {}
    model:zeroGradParameters()
-   sessions[name] = {model = model:clone(), calls = calls}
+   recordings[name] = {model = model:clone(), calls = calls}
 end
 local function act(method, ...)
    table.insert(calls, {method = method, arguments = snapshot{...}})
@@ -88,4 +88,4 @@ trained(x)
 begin('type.LSTM', seq(nn.LSTM(D, H), nn.GRU(H, H)))
 ask('forward', x[1]); act('double'); ask('forward', x[2])
 
-torch.save(arg[1], sessions)
+torch.save(arg[1], recordings)

@@ -1,4 +1,4 @@
-"""Series of calls that the real Torch7 answered: see sessions.lua."""
+"""Series of calls that the real Torch7 answered: see call_sequences.lua."""
 
 import io
 from pathlib import Path
@@ -10,7 +10,7 @@ import legacy_nn
 from legacy_nn.convert import forget
 from legacy_nn.nn.activity import map_tensors
 
-FILE = Path(__file__).with_name("sessions.t7")
+FILE = Path(__file__).with_name("call_sequences.t7")
 NAMES = sorted(legacy_nn.load(FILE))
 
 
@@ -34,9 +34,9 @@ def flattened(model):
     return model
 
 
-def replay(session, after_each_update=lambda model: model):
-    model = session["model"]
-    for position, call in enumerate(session["calls"], 1):
+def replay(recording, after_each_update=lambda model: model):
+    model = recording["model"]
+    for position, call in enumerate(recording["calls"], 1):
         result = perform(model, call)
         if "result" in call:
             torch.testing.assert_close(result, call["result"], msg=lambda text, n=position: f"call {n}: {text}")
@@ -53,9 +53,9 @@ def test_every_answer_is_torch7s(name, device):
 
 @pytest.mark.parametrize("name", NAMES)
 def test_under_inference_mode(name):
-    session = legacy_nn.load(FILE)[name]
+    recording = legacy_nn.load(FILE)[name]
     with torch.inference_mode():
-        replay(session)
+        replay(recording)
 
 
 @pytest.mark.parametrize("change", [saved_and_loaded, flattened, lambda model: model.clone()])
@@ -66,12 +66,12 @@ def test_state_and_ties_outlast_saving_flattening_and_cloning(name, change):
 
 @pytest.mark.parametrize("name", [name for name in NAMES if name.startswith("Seq")])
 def test_a_converted_model_remembers_and_trains_alike(name, device):
-    session = legacy_nn.load(FILE, device)[name]
-    net = legacy_nn.to_torch(session["model"])
+    recording = legacy_nn.load(FILE, device)[name]
+    net = legacy_nn.to_torch(recording["model"])
     optimizer = torch.optim.SGD(net.parameters(), lr=0.1)
     others = {"updateParameters": optimizer.step, "evaluate": net.eval, "training": net.train}
     others["forget"] = lambda: net.apply(forget)
-    for call in session["calls"]:
+    for call in recording["calls"]:
         if call.get("method") == "forward":
             x = map_tensors(torch.Tensor.requires_grad_, call["arguments"][0])
             output = net(x)
