@@ -1,4 +1,4 @@
-"""Lowerings of the layers that wrap one other layer or a criterion."""
+"""Lowerings of the layers that wrap one other layer or a criterion, or that train by a reward."""
 
 from __future__ import annotations
 
@@ -15,13 +15,15 @@ from ..nn.casting import DontCast, empty_of_type
 from ..nn.container import Decorator
 from ..nn.criterion import Criterion
 from ..nn.gradients import CriterionTable
+from ..nn.module import Module
 from ..nn.weight_norm import WeightNorm
 from ..packages.cunn import DataParallelTable
+from ..packages.dpnn.reinforce import ReinforceBernoulli, ReinforceCategorical, ReinforceGamma, ReinforceNormal
 from ..packages.nngraph import ModuleFromCriterion
 from ..t7.sharing import storage_key
 from .containers import chain, table_of
 from .errors import Unconvertible
-from .lowering import Site, applied, is_ours, lowers
+from .lowering import Site, applied, from_formula, is_ours, lowers
 from .modules import Bottle, MapTable
 from .recipe import Recipe
 from .ties import derive, slots_of
@@ -41,6 +43,15 @@ def _data_parallel(module: DataParallelTable, site: Site) -> Recipe:
             stacklevel=1,
         )
     return _inner(module, site)
+
+
+@lowers(ReinforceBernoulli, ReinforceCategorical, ReinforceGamma, ReinforceNormal)
+def _reinforce(module: Module, site: Site) -> Recipe:
+    warnings.warn(
+        "a converted Reinforce layer samples, but takes no reward. To train it, add the REINFORCE term to the loss",
+        stacklevel=1,
+    )
+    return from_formula(module, site)
 
 
 @lowers(bottle.Bottle)

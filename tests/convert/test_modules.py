@@ -185,3 +185,9 @@ def test_lenient_layers_take_all_that_torch7s_do():
     net = legacy_nn.to_torch(model, lenient=True)
     assert_close(net(image[None]), model.forward(image[None]))
     assert_close(net.eval()(image), model.evaluate().forward(image))
+
+
+def test_a_layer_that_trains_by_a_reward_says_what_is_lost(convert):
+    with pytest.warns(UserWarning, match="takes no reward"):
+        net = convert(nn.ReinforceBernoulli().training())
+    assert set(net(torch.full((100,), 0.5)).tolist()) == {0, 1}
