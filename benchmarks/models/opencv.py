@@ -26,8 +26,8 @@ def row(name: str, folder: Path, threads: int, rounds: int) -> None:
     # Spinning threads would take the cores from the next rival.
     settings.add_session_config_entry("session.force_spinning_stop", "1")
     session = onnxruntime.InferenceSession(folder / "model.onnx", settings)
-    net = legacy_nn.to_torch(model).to(memory_format=torch.channels_last)
-    compiled = torch.compile(net, options={"freezing": True})
+    tuned = legacy_nn.convert.for_cpu_inference(legacy_nn.to_torch(model))
+    compiled = torch.compile(tuned, dynamic=False, options={"freezing": True})
 
     def run_opencv() -> np.ndarray:
         opencv.setInput(x.numpy())
@@ -36,6 +36,7 @@ def row(name: str, folder: Path, threads: int, rounds: int) -> None:
     rivals = {
         "OpenCV": run_opencv,
         "ONNX Runtime": lambda: session.run(None, {session.get_inputs()[0].name: x.numpy()})[0],
+        "tuned": lambda: tuned(x).numpy(),
         "compiled": torch.no_grad()(lambda: compiled(x).numpy()),
         "legacy": lambda: model.forward(x).numpy(),
     }
@@ -55,7 +56,8 @@ def main() -> None:
     cv2.setNumThreads(options.threads)
     torch.set_num_threads(options.threads)
     print(f"{options.threads} threads, OpenCV {cv2.__version__}, ONNX Runtime {onnxruntime.__version__}\n")
-    print("| Model | OpenCV | ONNX Runtime | `torch.compile` | Legacy face |\n|---|--:|--:|--:|--:|")
+    print("| Model | OpenCV | ONNX Runtime | `for_cpu_inference` | The same, compiled | Legacy face |")
+    print("|---|--:|--:|--:|--:|--:|")
     for name in CONVOLUTIONAL:
         with tempfile.TemporaryDirectory() as folder:
             row(name, Path(folder), options.threads, options.rounds)
