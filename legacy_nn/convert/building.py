@@ -9,13 +9,15 @@ import torch
 from torch import Tensor, nn
 
 from ..nn.module import Module
-from .lowering import lower
+from .errors import reason_for, refuse
+from .lowering import Conversion, lower, refusal
 from .middle import attach_directory
 from .recipe import Held, Recipe, map_leaves, view_key
 
 
 class Builder:
-    def __init__(self) -> None:
+    def __init__(self, conversion: Conversion) -> None:
+        self._conversion = conversion
         self.modules: dict[Recipe, nn.Module] = {}
         self._copies: dict[Hashable, Tensor] = {}
 
@@ -33,7 +35,11 @@ class Builder:
             return self._copy(value.tensor, value.trainable)
         if isinstance(value, Recipe):
             if value not in self.modules:
-                self.modules[value] = self._module(value)
+                args, keywords = map_leaves(self._value, (value.args, value.keywords))
+                try:
+                    self.modules[value] = self._module(value, args, keywords)
+                except Exception as error:
+                    refuse([refusal(self._conversion, value, reason_for(error))])
             return self.modules[value]
         return value
 
@@ -44,8 +50,7 @@ class Builder:
             self._copies[key] = nn.Parameter(copy) if trainable else copy
         return self._copies[key]
 
-    def _module(self, recipe: Recipe) -> nn.Module:
-        args, keywords = map_leaves(self._value, (recipe.args, recipe.keywords))
+    def _module(self, recipe: Recipe, args: tuple[Any, ...], keywords: dict[str, Any]) -> nn.Module:
         if not recipe.tensors:
             return recipe.cls(*args, **keywords)
         # This spends neither time nor random numbers on initial values.
@@ -73,8 +78,8 @@ def to_torch(model: Module, *, lenient: bool = False) -> nn.Module:
     PyTorch's normalisation and transposed convolution reject a few inputs that Torch7's take, such as one value per
     plane in training. With `lenient`, those layers keep Torch7's formulas.
     """
-    root, _ = lower(model, lenient)
-    builder = Builder()
+    root, conversion = lower(model, lenient)
+    builder = Builder(conversion)
     net = builder.build(root)
     places = {module: name for name, module in net.named_modules()}
     paths = {path: places[module] for recipe, module in builder.modules.items() for path in recipe.paths}

@@ -12,6 +12,11 @@ class Unconvertible(Exception):
     """Raised by a lowering, with the reason why its layer cannot be converted."""
 
 
+def reason_for(error: Exception) -> str:
+    foreseen = isinstance(error, Unconvertible | ValueError | NotImplementedError)
+    return str(error) if foreseen else f"its fields do not fit its class ({type(error).__name__}: {error})"
+
+
 class Refusal(NamedTuple):
     path: str
     typename: str

@@ -26,7 +26,7 @@ from ..t7.limits import is_endless
 from ..t7.sharing import storage_key
 from ..t7.values import UNSAVED_PREFIX, LuaObject, typename
 from .effects import OUT_OF_PLACE, effects_of, saves_memory_in_place
-from .errors import Refusal, Unconvertible, refuse
+from .errors import Refusal, Unconvertible, reason_for, refuse
 from .modules import Apply, ApplyInMode, KeepingCopies, with_tuples
 from .recipe import Flow, Held, Recipe, map_leaves
 from .ties import overlapping, retie
@@ -112,9 +112,7 @@ class Site:
             if not all(isinstance(tensor, Tensor | None) for tensor in recipe.tensors.values()):
                 raise Unconvertible("one of its parameters is not a tensor")
         except Exception as error:
-            foreseen = isinstance(error, Unconvertible | ValueError | NotImplementedError)
-            reason = str(error) if foreseen else f"its fields do not fit its class ({type(error).__name__}: {error})"
-            self.conversion.refusals.append(Refusal(self.path, str(typename(self.module)), reason))
+            self.conversion.refusals.append(Refusal(self.path, str(typename(self.module)), reason_for(error)))
             return Recipe(torch.nn.Identity)
         return self.mark(recipe)
 
@@ -285,7 +283,7 @@ def lower(model: Module, lenient: bool = False) -> tuple[Recipe, Conversion]:
     refuse(conversion.refusals)
     if root.training is None:
         modes = [recipe.training for recipe in root.walk() if recipe.training is not None]
-        root.training = 2 * sum(modes) >= len(modes) if model.train is None else bool(model.train)
+        root.training = 2 * sum(modes) >= len(modes) if model.train is None else model.train is not False
     return root, conversion
 
 

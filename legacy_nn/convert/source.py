@@ -28,7 +28,7 @@ def to_source(model: Module, folder: str | os.PathLike[str], *, lenient: bool = 
     """
     root, conversion = lower(model, lenient)
     _merge_twins(root)
-    net = Builder().build(root)
+    net = Builder(conversion).build(root)
     printer = Printer(root, net)
     text = printer.text()
     refuse([refusal(conversion, *failure) for failure in printer.failures], "write the source of")

@@ -194,4 +194,5 @@ class MapTable(OfTable, Container):
         return super()._saved_fields() | {"module": self.module}
 
     def __repr__(self) -> str:
-        return self._heading() + (" {\n" + textwrap.indent(repr(self.module), "  ") + "\n}" if self.modules else " { }")
+        first = [textwrap.indent(repr(child), "  ") for _, child in self._children()[:1]]
+        return self._heading() + (f" {{\n{first[0]}\n}}" if first else " { }")

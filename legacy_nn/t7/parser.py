@@ -127,8 +127,8 @@ class Parser:
         keys, values = [], []
         for _ in range(self._count(count, "a table")):
             key = yield
-            if key is None:
-                raise FormatError("the file is damaged: a table has nil for a key")
+            if key is None or (type(key) is float and key != key):
+                raise FormatError(f"the file is damaged: a table has {'nil' if key is None else 'NaN'} for a key")
             value = yield
             if value is not None:
                 keys.append(sys.intern(key) if type(key) is str else key)

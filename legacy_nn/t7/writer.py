@@ -14,7 +14,7 @@ from . import layout
 from .encoding import AsciiEncoder, BinaryEncoder
 from .errors import printable
 from .sharing import storage_key, whole_storage
-from .values import LuaFunction, LuaObject, Storage, Table, TdsHash, TdsVec, table_items
+from .values import LuaFunction, LuaObject, Storage, Table, TdsHash, TdsVec, table_items, typename
 
 # Writes one record, yielding each value inside it with the key to name in an error.
 Record = Iterator[tuple[Any, Any]]
@@ -153,12 +153,17 @@ class _Writer:
     def _object(self, value: LuaObject) -> Record:
         if not self._is_new(layout.OBJECT, value):
             return
-        name, version, preamble = value._saved_header()
+        origin = value._py_origin
+        has_fields = origin is None or origin.has_fields
+        try:
+            name, version, preamble = value._saved_header()
+            own = value._saved_fields() if has_fields else {}
+        except (AttributeError, LookupError, RuntimeError) as error:
+            raise TypeError(printable(f"the fields of this {typename(value)} do not fit its class: {error}")) from error
         self._class(name, version)
         for item in preamble:
             yield None, item
-        origin = value._py_origin
-        if origin is None or origin.has_fields:
+        if has_fields:
             fields = Table(origin.hidden if origin else ())
-            fields.update(value._saved_fields())
+            fields.update(own)
             yield None, fields

@@ -1,6 +1,7 @@
 """Small files that describe endless things."""
 
 import io
+import struct
 
 import pytest
 import torch
@@ -121,3 +122,29 @@ def test_a_weight_that_is_no_tensor_is_reported_with_its_path(weight):
         reloaded(model).forward(torch.ones(2))
     with pytest.raises(ValueError, match=r"1\.1"):
         legacy_nn.to_torch(reloaded(model))
+
+
+def test_nan_is_no_key():
+    with pytest.raises(FormatError, match="NaN for a key"):
+        legacy_nn.load(io.BytesIO(saved({1.5: True}).replace(struct.pack("d", 1.5), struct.pack("d", torch.nan))))
+
+
+def test_saving_a_layer_that_lacks_a_field_gives_its_place():
+    file = saved({"model": nn.Sequential().add(nn.View(4))}).replace(b"size", b"ezis")
+    with pytest.raises(TypeError, match=r"cannot save model\.modules\.1: .*nn\.View.*size"):
+        saved(legacy_nn.load(io.BytesIO(file)))
+
+
+def test_a_setting_that_pytorch_rejects_is_reported_with_its_path():
+    model = nn.Sequential().add(nn.Tanh()).add(nn.Dropout())
+    model.get(2).p = 2
+    with pytest.raises(legacy_nn.ConversionError, match=r"nn\.Dropout at 2: dropout probability"):
+        legacy_nn.to_torch(reloaded(model))
+
+
+@pytest.mark.parametrize(
+    ("value", "field", "text"),
+    [(nn.Tanh()(), b"data", "<damaged node>"), (nn.MapTable(), b"modules", "nn.MapTable { }")],
+)
+def test_what_lacks_a_field_prints(value, field, text):
+    assert repr(legacy_nn.load(io.BytesIO(saved(value).replace(field, field[::-1])))) == text

@@ -106,6 +106,9 @@ class Node(LuaObject):
         return self
 
     def __repr__(self) -> str:
-        name = "" if self.name is None else f" {printable(self.name)}"
+        try:
+            name = "" if self.name is None else f" {printable(self.name)}"
+        except AttributeError:
+            return "<damaged node>"
         module = f" of {self.module._heading()}" if isinstance(self.module, Module) else ""
         return f"<node{name}{module}>"
