@@ -152,7 +152,7 @@ def strided(_: None, source: Tensor, size: tuple[int, ...], stride: tuple[int, .
 
 
 def copy_of(x: Any) -> Any:
-    if isinstance(x, list | tuple):
+    if isinstance(x, (list, tuple)):
         return [copy_of(item) for item in x]
     return x.clone() if isinstance(x, Tensor) else x
 
@@ -201,7 +201,7 @@ class Graph(nn.Module):
                 x = getattr(self, layer)(x)
             elif entry is not None:
                 length = self.lengths[slots[0]]
-                if not isinstance(x, list | tuple) or len(x) != length:
+                if not isinstance(x, (list, tuple)) or len(x) != length:
                     raise ValueError(f"the graph expects a list of {length} here")
                 x = x[entry]
             values.append(x)

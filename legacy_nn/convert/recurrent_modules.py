@@ -53,7 +53,7 @@ def forget(module: nn.Module) -> None:
 
 
 def detached(state: Any) -> Any:
-    if isinstance(state, list | tuple):
+    if isinstance(state, (list, tuple)):
         return tuple(detached(part) for part in state)
     return None if state is None else state.detach().clone()
 

@@ -70,7 +70,7 @@ def _map_table(module: branching.MapTable, site: Site) -> Recipe:
 
 
 def cast_all(x: Any, dtype: torch.dtype) -> Any:
-    return [cast_all(item, dtype) for item in x] if isinstance(x, list | tuple) else x.to(dtype, copy=True)
+    return [cast_all(item, dtype) for item in x] if isinstance(x, (list, tuple)) else x.to(dtype, copy=True)
 
 
 @lowers(DontCast)

@@ -22,7 +22,7 @@ def is_padding(x: Any, sample_dims: int) -> Tensor:
 
 def zero_rows(x: Any, rows: Tensor) -> Any:
     """`x`, a tensor or nested list, with zeros for the samples where `rows` is true."""
-    if isinstance(x, list | tuple):
+    if isinstance(x, (list, tuple)):
         return [zero_rows(item, rows) for item in x]
     if rows.dim() and x.shape[0] != rows.shape[0]:
         raise ValueError(f"expected a batch of {rows.shape[0]}, not of {x.shape[0]}")

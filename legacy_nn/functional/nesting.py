@@ -5,7 +5,7 @@ from typing import Any
 
 def just_element(x: list[Any]) -> Any:
     """The one entry of `x`."""
-    if not isinstance(x, list | tuple) or len(x) != 1:
+    if not isinstance(x, (list, tuple)) or len(x) != 1:
         raise ValueError("expected a list of one entry")
     return x[0]
 
