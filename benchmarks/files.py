@@ -71,9 +71,12 @@ def report(what: str, result: str) -> None:
 def large_files(path: Path) -> None:
     legacy_nn.save(path, dense(15, 2048))
     size = path.stat().st_size
-    times = interleaved({"read": lambda: np.fromfile(path, np.uint8), "load": lambda: legacy_nn.load(path)}, rounds=11)
+    # NumPy asks for huge pages, which Python and PyTorch do not.
+    reads = {"Path.read_bytes": path.read_bytes, "numpy.fromfile": lambda: np.fromfile(path, np.uint8)}
+    times = interleaved(reads | {"load": lambda: legacy_nn.load(path)}, rounds=31)
     what = f"Binary file of {size / 1e6:.0f} MB"
-    report(f"{what}: `load`", f"{ratio(times, 'load', 'read'):.2f}x a plain read of {milliseconds(times['read'])}")
+    for read in reads:
+        report(f"{what}: `load`", f"{ratio(times, 'load', read):.2f}x `{read}`, of {milliseconds(times[read])}")
     report(f"{what}: peak memory", f"{measured(legacy_nn.load, path)[1] / size:.2f}x its size")
     report(f"{what}: `inspect`", f"reads {measured(inspect, path)[2] / size:.2%} of it")
     legacy_nn.save(path, dense(4, 720), "ascii")
