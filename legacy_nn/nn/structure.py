@@ -17,6 +17,8 @@ MAX_REPEATS = 200_000
 def check_structure(modules: Sequence[Module], children_of: Callable[[Module], list[tuple[str, Module]]]) -> None:
     sizes: dict[int, tuple[int, int]] = {}
     entered: set[int] = set()
+    # `measure` refers to itself, so whatever it names lives until the next garbage collection.
+    most = len(modules) + MAX_REPEATS
 
     def measure(module: Module, level: int) -> tuple[int, int]:
         if id(module) not in sizes:
@@ -29,7 +31,7 @@ def check_structure(modules: Sequence[Module], children_of: Callable[[Module], l
                 count, depth = count + child_count, max(depth, child_depth + 1)
             if max(level, depth) > MAX_DEPTH:
                 raise FormatError(f"its modules nest deeper than the limit of {MAX_DEPTH} levels")
-            if count > len(modules) + MAX_REPEATS:
+            if count > most:
                 raise FormatError(f"its modules are shared so often that they repeat more than {MAX_REPEATS:,} times")
             sizes[id(module)] = count, depth
         return sizes[id(module)]
