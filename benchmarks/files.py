@@ -14,8 +14,8 @@ import torch
 
 import legacy_nn
 from legacy_nn import nn
-from legacy_nn.cli.checkpoint import read_file
-from legacy_nn.cli.survey import survey
+from legacy_nn.files.checkpoint import read_file
+from legacy_nn.files.survey import survey
 
 from .interleaving import interleaved, milliseconds, ratio
 

@@ -1,14 +1,16 @@
 """Load, run, train and convert Torch7 models on today's PyTorch."""
 
-from . import cumat, kernels, nn, nvmatrix, ops, optim
-from ._loading import from_torchfile, load, load_all
-from ._pytorch04 import load_lua
-from ._saving import save
+from . import _former_paths, cumat, kernels, nn, nvmatrix, ops, optim
 from .convert import ConversionError, to_onnx, to_source, to_torch
-from .nn.errors import LayerError
-from .nn.registry import register
-from .nn.unknown import UnknownClassError
+from .files.load_lua import load_lua
+from .files.loading import from_torchfile, load, load_all
+from .files.saving import save
+from .nn.core.errors import LayerError
+from .nn.core.registry import register
+from .nn.core.unknown import UnknownClassError
 from .t7 import FormatError, LuaFunction, Storage, Table, TorchObject, typename
+
+_former_paths.install()
 
 __version__ = "0.1.0"
 

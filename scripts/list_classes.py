@@ -4,7 +4,7 @@ import textwrap
 from collections import defaultdict
 
 from legacy_nn.nn import Criterion
-from legacy_nn.nn.registry import registered
+from legacy_nn.nn.core.registry import registered
 
 INTRODUCTION = """\
 # Supported classes

@@ -1,6 +1,7 @@
 from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
-RECORDED = ROOT / "tests" / "recorded"
-BAD_FILES = ROOT / "tests" / "bad-files"
+DATA = ROOT / "tests" / "data"
+RECORDED = DATA / "recorded"
+BAD_FILES = DATA / "bad-files"
 DIGITS = ROOT / "examples" / "digits"

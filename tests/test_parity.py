@@ -6,14 +6,14 @@ import pickle
 
 import pytest
 import torch
-from locations import RECORDED
+from locations import DATA, RECORDED
 
 import legacy_nn
 from legacy_nn import nn
-from legacy_nn._replay import Replay, accidents
+from legacy_nn.checking.replay import Replay, accidents
 
 FOLDERS = [RECORDED / name for name in ("nn", "criteria", "models", "packages", "gpu-saved", "formats")]
-FOLDERS += sorted(folder for folder in (RECORDED.parent / "recorded-extra").glob("*") if folder.is_dir())
+FOLDERS += sorted(folder for folder in (DATA / "extra").glob("*") if folder.is_dir())
 PATHS = [path for folder in FOLDERS for path in sorted(folder.glob("*.t7")) if "output" not in accidents(path)]
 
 

@@ -9,7 +9,7 @@ import torch
 
 import legacy_nn
 from legacy_nn import nn
-from legacy_nn.nn.activity import map_tensors, tensors_of
+from legacy_nn.nn.core.activity import map_tensors, tensors_of
 
 from ..interleaving import interleaved, milliseconds, ratio
 from .catalogue import MODELS

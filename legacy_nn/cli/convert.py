@@ -11,19 +11,19 @@ from typing import Annotated, Any
 import torch
 import typer
 
+from ..checking.example_input import blank, inferred_input, parse_shape, random_input
 from ..convert import to_source, to_torch
 from ..convert.checking import checked_error, expected_output
-from ..convert.exporting import export
-from ..convert.lowering import lower
-from ..convert.printing import WEIGHTS_FILE
-from ..convert.source import staged
-from ..nn.activity import Activity, describe, map_tensors
-from ..nn.module import Module
+from ..convert.onnx import export
+from ..convert.plan.lowering import lower
+from ..convert.source.printing import WEIGHTS_FILE
+from ..convert.source.writing import staged
+from ..files.arrays import read_input
+from ..files.checkpoint import File, Key, Plugins, choose_model, import_plugins, models_in, read_file, root_of, value_at
+from ..files.plain_data import PlainData, attached_data
+from ..nn.core.activity import Activity, describe, map_tensors
+from ..nn.core.module import Module
 from ..t7.errors import printable
-from .checkpoint import File, Key, Plugins, choose_model, import_plugins, models_in, read_file, root_of, value_at
-from .data import read_input
-from .plain_data import PlainData, attached_data
-from .probing import blank, inferred_input, parse_shape, random_input
 from .terminal import say
 
 

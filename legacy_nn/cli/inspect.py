@@ -9,9 +9,9 @@ from typing import Annotated, Any
 import typer
 from rich.filesize import decimal
 
+from ..files.checkpoint import File, Plugins, import_plugins, read_file
+from ..files.survey import survey
 from ..t7.errors import printable
-from .checkpoint import File, Plugins, import_plugins, read_file
-from .survey import survey
 from .terminal import say
 
 

@@ -11,9 +11,8 @@ import torch
 import typer
 from torch import Tensor
 
-from ..nn.activity import Activity, describe, map_tensors
-from ..t7.errors import printable
-from .checkpoint import (
+from ..files.arrays import check_output_path, read_input, write_output
+from ..files.checkpoint import (
     DeviceName,
     File,
     Key,
@@ -24,8 +23,9 @@ from .checkpoint import (
     root_of,
     usable_device,
 )
-from .data import check_output_path, read_input, write_output
-from .images import Preprocessing, image_format
+from ..files.pictures import Preprocessing, image_format
+from ..nn.core.activity import Activity, describe, map_tensors
+from ..t7.errors import printable
 from .terminal import say
 
 _SHOWN_ROWS = 20

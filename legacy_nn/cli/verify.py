@@ -10,8 +10,8 @@ from typing import Annotated
 import torch
 import typer
 
-from .._replay import Mismatch, Replay, accidents
-from .checkpoint import DeviceName, Plugins, import_plugins, read_file, root_of, usable_device
+from ..checking.replay import Mismatch, Replay, accidents
+from ..files.checkpoint import DeviceName, Plugins, import_plugins, read_file, root_of, usable_device
 from .terminal import explain, say
 
 

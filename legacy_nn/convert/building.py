@@ -8,11 +8,11 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from ..nn.module import Module
+from ..nn.core.module import Module
+from .directory import attach_directory
 from .errors import reason_for, refuse
-from .lowering import Conversion, lower, refusal
-from .middle import attach_directory
-from .recipe import Held, Recipe, map_leaves, view_key
+from .plan.lowering import Conversion, lower, refusal
+from .plan.recipe import Held, Recipe, map_leaves, view_key
 
 
 class Builder:

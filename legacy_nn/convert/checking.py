@@ -5,9 +5,9 @@ from __future__ import annotations
 import torch
 from torch import Tensor
 
-from .._replay import Mismatch, relative_error
-from ..nn.activity import Activity, map_tensors, tensors_of
-from ..nn.module import Module
+from ..checking.replay import Mismatch, relative_error
+from ..nn.core.activity import Activity, map_tensors, tensors_of
+from ..nn.core.module import Module
 from .errors import ConversionError
 
 # Against the largest expected value.

@@ -3,50 +3,10 @@
 from typing import Any as _Any
 
 from . import tables
-from .activation import (
-    ELU,
-    Clamp,
-    GatedLinearUnit,
-    HardShrink,
-    HardTanh,
-    LeakyReLU,
-    LogSigmoid,
-    PReLU,
-    ReLU,
-    ReLU6,
-    Sigmoid,
-    SoftPlus,
-    SoftShrink,
-    SoftSign,
-    Tanh,
-    TanhShrink,
-    Threshold,
-)
-from .adaptive_pooling import (
-    SpatialAdaptiveAveragePooling,
-    SpatialAdaptiveMaxPooling,
-    SpatialFractionalMaxPooling,
-    VolumetricFractionalMaxPooling,
-)
-from .batch_norm import BatchNormalization, SpatialBatchNormalization, VolumetricBatchNormalization
-from .borders import (
-    SpatialReflectionPadding,
-    SpatialReplicationPadding,
-    SpatialZeroPadding,
-    VolumetricReplicationPadding,
-)
-from .bottle import Bottle
-from .branching import Concat, DepthConcat, MapTable, Parallel, ParallelTable
-from .casting import Convert, Copy, DontCast
-from .composite import CReLU, Maxout
-from .container import ConcatTable, Container, Decorator, Sequential
-from .convolution import (
-    SpatialConvolution,
-    SpatialConvolutionMM,
-    SpatialDilatedConvolution,
-    VolumetricConvolution,
-    VolumetricDilatedConvolution,
-)
+from .core.container import ConcatTable, Container, Decorator, Sequential
+from .core.criterion import Criterion
+from .core.module import Formula, Module
+from .core.registry import classes_named as _classes_named
 from .criteria.classes import (
     ClassNLLCriterion,
     ClassSimplexCriterion,
@@ -76,9 +36,31 @@ from .criteria.pointwise import (
     SpatialAutoCropMSECriterion,
     WeightedMSECriterion,
 )
-from .criterion import Criterion
-from .debugging import NaN, PrintSize, Profile
-from .distance import (
+from .layers.activation import (
+    ELU,
+    Clamp,
+    GatedLinearUnit,
+    HardShrink,
+    HardTanh,
+    LeakyReLU,
+    LogSigmoid,
+    PReLU,
+    ReLU,
+    ReLU6,
+    Sigmoid,
+    SoftPlus,
+    SoftShrink,
+    SoftSign,
+    Tanh,
+    TanhShrink,
+    Threshold,
+)
+from .layers.bottle import Bottle
+from .layers.branching import Concat, DepthConcat, MapTable, Parallel, ParallelTable
+from .layers.casting import Convert, Copy, DontCast
+from .layers.composite import CReLU, Maxout
+from .layers.debugging import NaN, PrintSize, Profile
+from .layers.distance import (
     Cosine,
     CosineDistance,
     DotProduct,
@@ -88,30 +70,17 @@ from .distance import (
     PairwiseDistance,
     WeightedEuclidean,
 )
-from .elementary import Abs, Exp, Log, Power, Sqrt, Square
-from .fft_convolution import SpatialConvolutionFFT
-from .full_convolution import SpatialFullConvolution, VolumetricFullConvolution
-from .gradients import Constant, CriterionTable, GradientReversal, L1Penalty, ZeroGrad
-from .indexing import Index, LookupTable, MaskedSelect, OneHot
-from .layer_norm import LayerNormalization
-from .linear import Linear
-from .local_normalization import (
-    SpatialContrastiveNormalization,
-    SpatialCrossMapLRN,
-    SpatialDivisiveNormalization,
-    SpatialSubtractiveNormalization,
-)
-from .lp_pooling import FeatureLPPooling, SpatialLPPooling
-from .max_pooling import SpatialDilatedMaxPooling, SpatialMaxPooling, VolumetricDilatedMaxPooling, VolumetricMaxPooling
-from .module import Formula, Module
-from .noise import Dropout, RReLU, SpatialDropout, VolumetricDropout, WhiteNoise
-from .partial_linear import PartialLinear
-from .pooling import SpatialAveragePooling, VolumetricAveragePooling
-from .products import MM, MV, Bilinear
-from .reduction import Max, Mean, Min, Sum
-from .registry import classes_named as _classes_named
-from .scaling import Add, AddConstant, CAdd, CMul, Mul, MulConstant
-from .shape import (
+from .layers.elementary import Abs, Exp, Log, Power, Sqrt, Square
+from .layers.gradients import Constant, CriterionTable, GradientReversal, L1Penalty, ZeroGrad
+from .layers.indexing import Index, LookupTable, MaskedSelect, OneHot
+from .layers.layer_norm import LayerNormalization
+from .layers.linear import Linear
+from .layers.noise import Dropout, RReLU, SpatialDropout, VolumetricDropout, WhiteNoise
+from .layers.partial_linear import PartialLinear
+from .layers.products import MM, MV, Bilinear
+from .layers.reduction import Max, Mean, Min, Sum
+from .layers.scaling import Add, AddConstant, CAdd, CMul, Mul, MulConstant
+from .layers.shape import (
     Collapse,
     Contiguous,
     Identity,
@@ -125,19 +94,10 @@ from .shape import (
     Unsqueeze,
     View,
 )
-from .softmax import LogSoftMax, SoftMax, SoftMin, SpatialLogSoftMax, SpatialSoftMax
-from .sparse import IndexLinear, SparseLinear
-from .sparse_convolution import (
-    SpatialConvolutionLocal,
-    SpatialConvolutionMap,
-    SpatialDepthWiseConvolution,
-    SpatialFullConvolutionMap,
-    SpatialSubSampling,
-)
-from .spherical import SphericalConvolution, SphericalDeconvolution, SphericalFullyConnected
-from .stochastic_gradient import StochasticGradient
-from .table import FlattenTable, JoinTable, NarrowTable, SelectTable, SplitTable, ZipTable, ZipTableOneToMany
-from .table_arithmetic import (
+from .layers.softmax import LogSoftMax, SoftMax, SoftMin, SpatialLogSoftMax, SpatialSoftMax
+from .layers.sparse import IndexLinear, SparseLinear
+from .layers.table import FlattenTable, JoinTable, NarrowTable, SelectTable, SplitTable, ZipTable, ZipTableOneToMany
+from .layers.table_arithmetic import (
     CAddTable,
     CAddTensorTable,
     CDivTable,
@@ -147,16 +107,61 @@ from .table_arithmetic import (
     CSubTable,
     MixtureTable,
 )
-from .temporal import (
+from .layers.weight_norm import LinearWeightNorm, WeightNorm
+from .spatial.adaptive_pooling import (
+    SpatialAdaptiveAveragePooling,
+    SpatialAdaptiveMaxPooling,
+    SpatialFractionalMaxPooling,
+    VolumetricFractionalMaxPooling,
+)
+from .spatial.batch_norm import BatchNormalization, SpatialBatchNormalization, VolumetricBatchNormalization
+from .spatial.borders import (
+    SpatialReflectionPadding,
+    SpatialReplicationPadding,
+    SpatialZeroPadding,
+    VolumetricReplicationPadding,
+)
+from .spatial.convolution import (
+    SpatialConvolution,
+    SpatialConvolutionMM,
+    SpatialDilatedConvolution,
+    VolumetricConvolution,
+    VolumetricDilatedConvolution,
+)
+from .spatial.fft_convolution import SpatialConvolutionFFT
+from .spatial.full_convolution import SpatialFullConvolution, VolumetricFullConvolution
+from .spatial.local_normalization import (
+    SpatialContrastiveNormalization,
+    SpatialCrossMapLRN,
+    SpatialDivisiveNormalization,
+    SpatialSubtractiveNormalization,
+)
+from .spatial.lp_pooling import FeatureLPPooling, SpatialLPPooling
+from .spatial.max_pooling import (
+    SpatialDilatedMaxPooling,
+    SpatialMaxPooling,
+    VolumetricDilatedMaxPooling,
+    VolumetricMaxPooling,
+)
+from .spatial.pooling import SpatialAveragePooling, VolumetricAveragePooling
+from .spatial.sparse_convolution import (
+    SpatialConvolutionLocal,
+    SpatialConvolutionMap,
+    SpatialDepthWiseConvolution,
+    SpatialFullConvolutionMap,
+    SpatialSubSampling,
+)
+from .spatial.spherical import SphericalConvolution, SphericalDeconvolution, SphericalFullyConnected
+from .spatial.temporal import (
     TemporalConvolution,
     TemporalDynamicKMaxPooling,
     TemporalMaxPooling,
     TemporalRowConvolution,
     TemporalSubSampling,
 )
-from .unpooling import SpatialMaxUnpooling, VolumetricMaxUnpooling
-from .upsampling import PixelShuffle, SpatialUpSamplingBilinear, SpatialUpSamplingNearest, UpSampling
-from .weight_norm import LinearWeightNorm, WeightNorm
+from .spatial.unpooling import SpatialMaxUnpooling, VolumetricMaxUnpooling
+from .spatial.upsampling import PixelShuffle, SpatialUpSamplingBilinear, SpatialUpSamplingNearest, UpSampling
+from .stochastic_gradient import StochasticGradient
 
 __all__ = [
     "ELU",

@@ -9,9 +9,9 @@ from typing import Any
 import torch
 
 from ..t7.values import LuaObject
-from .criterion import Criterion
-from .module import Module
-from .registry import register
+from .core.criterion import Criterion
+from .core.module import Module
+from .core.registry import register
 
 
 @register("nn.StochasticGradient")

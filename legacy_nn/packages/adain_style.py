@@ -7,10 +7,10 @@ from functools import partial
 from ..functional.shape import copied
 from ..functional.style import adaptive_instance_norm
 from ..functional.table import select_entry
-from ..nn.arguments import default
-from ..nn.module import Formula, Module
-from ..nn.registry import register
-from ._instance_norm import InstanceNorm
+from ..nn.core.arguments import default
+from ..nn.core.module import Formula, Module
+from ..nn.core.registry import register
+from ._shared.instance_norm import InstanceNorm
 
 __all__ = ["AdaptiveInstanceNormalization", "InstanceNormalization"]
 

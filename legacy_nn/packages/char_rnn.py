@@ -8,9 +8,9 @@ from torch import Tensor
 
 from ..functional.class_losses import class_indices
 from ..functional.indexing import one_hot
-from ..nn.module import Formula
-from ..nn.parameterless import Parameterless
-from ..nn.registry import register
+from ..nn.core.module import Formula
+from ..nn.core.parameterless import Parameterless
+from ..nn.core.registry import register
 
 __all__ = ["OneHot"]
 

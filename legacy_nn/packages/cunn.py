@@ -12,16 +12,16 @@ import torch
 from torch import Tensor
 
 from ..functional.batch_last import batch_last_convolution, batch_last_max_pool
-from ..nn.activity import Activity, is_absent, map_tensors, tensors_of
-from ..nn.arguments import default
-from ..nn.batch_norm import BatchNormalization
-from ..nn.container import Decorator
-from ..nn.convolution import Convolution
-from ..nn.filter import Filter
-from ..nn.module import Formula, Module, Pass
-from ..nn.pooling import Reducer
-from ..nn.registry import register
-from ..nn.window import Spatial
+from ..nn.core.activity import Activity, is_absent, map_tensors, tensors_of
+from ..nn.core.arguments import default
+from ..nn.core.container import Decorator
+from ..nn.core.module import Formula, Module, Pass
+from ..nn.core.registry import register
+from ..nn.spatial.batch_norm import BatchNormalization
+from ..nn.spatial.convolution import Convolution
+from ..nn.spatial.filter import Filter
+from ..nn.spatial.pooling import Reducer
+from ..nn.spatial.window import Spatial
 from ..t7.layout import tensor_type
 
 __all__ = ["GPU", "DataParallelTable", "SpatialConvolutionCUDA", "SpatialMaxPoolingCUDA"]

@@ -5,9 +5,9 @@ from __future__ import annotations
 from functools import partial
 
 from ..functional.planes import mirror_borders
-from ..nn.module import Formula
-from ..nn.registry import register
-from ._bases import OddPadding
+from ..nn.core.module import Formula
+from ..nn.core.registry import register
+from ._shared.bases import OddPadding
 from .inn import ConstAffine
 
 __all__ = ["SpatialConstDiagonal", "SpatialSymmetricPadding"]

@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from typing import Any, ClassVar
 
 from ..functional.planes import appended_planes, joined_planes
-from ..nn.container import Sequential
-from ..nn.registry import register
-from ._bases import Framed
+from ..nn.core.container import Sequential
+from ..nn.core.registry import register
+from ._shared.bases import Framed
 from .cudnn.activation import ReLU
 from .cudnn.convolution import SpatialConvolution
 from .cudnn.normalization import SpatialBatchNormalization

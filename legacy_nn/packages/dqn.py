@@ -9,9 +9,9 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ..functional.resampling import scaled_luminance
-from ..nn.module import Formula, Module
-from ..nn.parameterless import ShapePreserving
-from ..nn.registry import register
+from ..nn.core.module import Formula, Module
+from ..nn.core.parameterless import ShapePreserving
+from ..nn.core.registry import register
 
 __all__ = ["Rectifier", "Scale"]
 

@@ -6,10 +6,10 @@ from functools import partial
 from typing import ClassVar
 
 from ..functional.style import gram_matrix, shave
-from ..nn.module import Formula, Module
-from ..nn.registry import register
-from ._bases import VariationPenalty
-from ._instance_norm import InstanceNorm
+from ..nn.core.module import Formula, Module
+from ..nn.core.registry import register
+from ._shared.bases import VariationPenalty
+from ._shared.instance_norm import InstanceNorm
 
 __all__ = ["GramMatrix", "InstanceNormalization", "ShaveImage", "TotalVariation"]
 

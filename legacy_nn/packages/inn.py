@@ -13,14 +13,14 @@ from .. import nn
 from ..functional.planes import affine_planes, subtract_image
 from ..functional.regions import roi_max_pool
 from ..functional.sampling import stochastic_pool
-from ..nn import local_normalization, max_pooling, pooling
-from ..nn.arguments import default
-from ..nn.branching import Concat
-from ..nn.container import Sequential
-from ..nn.module import Formula, Module
-from ..nn.parameterless import ShapePreserving
-from ..nn.registry import register
-from ._bases import Replayed
+from ..nn.core.arguments import default
+from ..nn.core.container import Sequential
+from ..nn.core.module import Formula, Module
+from ..nn.core.parameterless import ShapePreserving
+from ..nn.core.registry import register
+from ..nn.layers.branching import Concat
+from ..nn.spatial import local_normalization, max_pooling, pooling
+from ._shared.bases import Replayed
 
 __all__ = [
     "ConstAffine",

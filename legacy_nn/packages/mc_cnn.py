@@ -8,8 +8,8 @@ from typing import ClassVar
 import torch
 
 from ..functional.planes import mix_planes, unit_pixels
-from ..nn.module import Formula, Module
-from ..nn.registry import register
+from ..nn.core.module import Formula, Module
+from ..nn.core.registry import register
 
 __all__ = ["Normalize2", "SpatialConvolution1_fw"]
 

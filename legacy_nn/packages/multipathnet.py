@@ -9,10 +9,10 @@ from torch import Tensor
 
 from ..functional.addons import denormalize_boxes, first_without_gradient
 from ..functional.shape import identity
-from ..nn.activity import Activity, zeros_like
-from ..nn.module import Formula, Module, Pass
-from ..nn.registry import register
-from ._bases import Framed
+from ..nn.core.activity import Activity, zeros_like
+from ..nn.core.module import Formula, Module, Pass
+from ..nn.core.registry import register
+from ._shared.bases import Framed
 
 __all__ = ["BBoxNorm", "NoBackprop"]
 

@@ -8,8 +8,8 @@ from typing import Any
 import torch
 
 from ..functional.regions import affine_grid, affine_matrix, sample_bilinear
-from ..nn.module import Formula, Module
-from ..nn.registry import register
+from ..nn.core.module import Formula, Module
+from ..nn.core.registry import register
 
 __all__ = ["AffineGridGeneratorBHWD", "AffineTransformMatrixGenerator", "BilinearSamplerBHWD"]
 

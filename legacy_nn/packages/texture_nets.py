@@ -8,12 +8,12 @@ import torch
 from torch import Tensor
 
 from ..functional.style import fill_first_planes, fill_last_planes, normal_planes, wrap_borders
-from ..nn.arguments import default
-from ..nn.module import Formula
-from ..nn.parameterless import Parameterless, ShapePreserving
-from ..nn.registry import register
-from ._bases import OddPadding, VariationPenalty
-from ._instance_norm import InstanceNorm
+from ..nn.core.arguments import default
+from ..nn.core.module import Formula
+from ..nn.core.parameterless import Parameterless, ShapePreserving
+from ..nn.core.registry import register
+from ._shared.bases import OddPadding, VariationPenalty
+from ._shared.instance_norm import InstanceNorm
 
 __all__ = ["GenNoise", "InstanceNormalization", "NoiseFill", "SpatialCircularPadding", "TVLoss"]
 

@@ -10,10 +10,10 @@ from torch import Tensor
 from ..functional.addons import leaky_rectifier, main_output
 from ..functional.planes import scale_planes
 from ..functional.surrogate import clip_passing_gradient, weigh_gradient
-from ..nn.arguments import default
-from ..nn.module import Formula, Module
-from ..nn.parameterless import ShapePreserving
-from ..nn.registry import register
+from ..nn.core.arguments import default
+from ..nn.core.module import Formula, Module
+from ..nn.core.parameterless import ShapePreserving
+from ..nn.core.registry import register
 
 __all__ = ["AuxiliaryLossTable", "GradWeight", "InplaceClip01", "LeakyReLU", "ScaleTable"]
 

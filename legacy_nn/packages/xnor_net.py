@@ -5,8 +5,8 @@ from __future__ import annotations
 from functools import partial
 
 from ..functional.addons import binarize
-from ..nn.module import Formula, Module
-from ..nn.registry import register
+from ..nn.core.module import Formula, Module
+from ..nn.core.registry import register
 
 __all__ = ["BinActiveZ"]
 

@@ -1,7 +1,7 @@
 import json
 
 import torch
-from locations import BAD_FILES, DIGITS, RECORDED
+from locations import BAD_FILES, DATA, DIGITS, RECORDED
 
 import legacy_nn
 from legacy_nn import nn
@@ -51,7 +51,7 @@ def test_verify_passes_and_fails(command, stored):
 
 
 def test_verify_names_the_first_layer_that_differs(command, stored):
-    path = RECORDED.parent / "cli" / "digits.by-layer.t7"
+    path = DATA / "digits.by-layer.t7"
     assert "1 match" in command("verify", path)
     recording = legacy_nn.load(path)
     recording["model"].layer("3.1.2").eps = 0.1

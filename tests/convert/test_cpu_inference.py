@@ -12,7 +12,7 @@ from legacy_nn import nn
 from legacy_nn.convert import features, for_cpu_inference
 from legacy_nn.convert.cpu_inference import WinogradConv2d
 from legacy_nn.functional.winograd import winograd_convolution, winograd_filters
-from legacy_nn.nn.activity import map_tensors
+from legacy_nn.nn.core.activity import map_tensors
 
 
 def wide():

@@ -10,8 +10,8 @@ from torch.testing import assert_close
 
 import legacy_nn
 from legacy_nn import nn
-from legacy_nn.convert.lowering import lower
-from legacy_nn.nn.activity import map_tensors, tensors_of
+from legacy_nn.convert.plan.lowering import lower
+from legacy_nn.nn.core.activity import map_tensors, tensors_of
 from legacy_nn.t7.sharing import storage_key
 
 LEAVES = [

@@ -11,8 +11,8 @@ from torch.testing import assert_close
 import legacy_nn
 from legacy_nn import nn
 from legacy_nn.convert import features, layer
-from legacy_nn.nn.activity import map_tensors, tensors_of
-from legacy_nn.nn.paths import walk
+from legacy_nn.nn.core.activity import map_tensors, tensors_of
+from legacy_nn.nn.core.paths import walk
 
 MODELS = ["resnet.basic-A", "openface.nn4", "pix2pix.unet", "char-rnn.lstm", "enet", "autoencoder.tied", "text-cnn"]
 

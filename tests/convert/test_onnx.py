@@ -3,13 +3,13 @@ from functools import partial
 
 import pytest
 import torch
-from locations import RECORDED
+from locations import RECORDED, ROOT
 from making import chain, recorded
 from torch.testing import assert_close
 
 import legacy_nn
 from legacy_nn import nn
-from legacy_nn.nn.activity import map_tensors, tensors_of
+from legacy_nn.nn.core.activity import map_tensors, tensors_of
 
 onnxruntime = pytest.importorskip("onnxruntime")
 # SoundNet gives one output for each moment of its input, so its length has to be fixed.
@@ -53,7 +53,7 @@ def test_a_batch_of_one_is_a_good_example(tmp_path):
     assert model.get(4).train
     x = torch.randn(5, 1, 4, 4)
     assert_close(run(x), [model.evaluate().forward(x)])
-    assert str(RECORDED.parents[1]).encode() not in (tmp_path / "model.onnx").read_bytes()
+    assert str(ROOT).encode() not in (tmp_path / "model.onnx").read_bytes()
 
 
 def halved_if_odd(x):

@@ -6,7 +6,7 @@ from locations import RECORDED
 
 import legacy_nn
 from legacy_nn import nn
-from legacy_nn._replay import Replay, accidents
+from legacy_nn.checking.replay import Replay, accidents
 
 FOLDERS = ("nn", "models", "packages", "gpu-saved", "formats")
 PATHS = [path for name in FOLDERS for path in sorted((RECORDED / name).glob("*.t7")) if "output" not in accidents(path)]

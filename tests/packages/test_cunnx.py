@@ -8,7 +8,7 @@ from torch.testing import assert_close
 
 import legacy_nn
 from legacy_nn import nn
-from legacy_nn.nn.activity import map_tensors, tensors_of
+from legacy_nn.nn.core.activity import map_tensors, tensors_of
 
 pytestmark = pytest.mark.usefixtures("doubles")
 BATCH = 5

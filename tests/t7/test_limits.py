@@ -8,7 +8,7 @@ import torch
 
 import legacy_nn
 from legacy_nn import FormatError, nn
-from legacy_nn.nn.structure import MAX_DEPTH
+from legacy_nn.nn.core.structure import MAX_DEPTH
 
 
 def saved(value):

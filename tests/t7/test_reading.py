@@ -14,7 +14,7 @@ from locations import BAD_FILES, DIGITS, RECORDED
 
 import legacy_nn
 from legacy_nn import FormatError, LuaFunction, Storage, TorchObject, typename
-from legacy_nn._replay import Replay
+from legacy_nn.checking.replay import Replay
 from legacy_nn.t7.sharing import storage_key
 
 DATA = RECORDED / "formats" / "data"

@@ -10,10 +10,10 @@ import torch
 from torch import Tensor
 
 from ...functional import class_losses
-from ..criterion import Criterion
-from ..module import Formula
-from ..registry import register
-from ..softmax import LogSoftMax
+from ..core.criterion import Criterion
+from ..core.module import Formula
+from ..core.registry import register
+from ..layers.softmax import LogSoftMax
 from .pointwise import AveragedCriterion, WeightedCriterion
 
 

@@ -10,11 +10,11 @@ import torch
 from torch import Tensor
 
 from ...t7.values import Storage
-from ..activity import Activity, add, describe, map_tensors, zeros_like
-from ..criterion import Criterion
-from ..errors import LayerError
-from ..module import Module
-from ..registry import register
+from ..core.activity import Activity, add, describe, map_tensors, zeros_like
+from ..core.criterion import Criterion
+from ..core.errors import LayerError
+from ..core.module import Module
+from ..core.registry import register
 
 Self = TypeVar("Self", bound="_WeightedSum")
 

@@ -7,8 +7,8 @@ from functools import partial
 import torch
 
 from ...functional import pair_losses
-from ..module import Formula
-from ..registry import register
+from ..core.module import Formula
+from ..core.registry import register
 from .pointwise import AveragedCriterion, MarginedCriterion
 
 

@@ -9,10 +9,10 @@ import torch
 from torch import Tensor
 
 from ...functional import losses
-from ..activation import Sigmoid
-from ..criterion import Criterion
-from ..module import Formula
-from ..registry import register
+from ..core.criterion import Criterion
+from ..core.module import Formula
+from ..core.registry import register
+from ..layers.activation import Sigmoid
 
 
 class AveragedCriterion(Criterion):

@@ -12,12 +12,12 @@ from torch.nn.grad import conv2d_input, conv2d_weight
 
 from ...functional.ccn2 import ccn2_convolution, ccn2_local_convolution, check_square, padded_images
 from ...kernels.bias import addBias, addSumCols, gradBias
-from ...nn import autodiff
-from ...nn.activity import describe
-from ...nn.arguments import default
-from ...nn.initialisation import reset_uniform
-from ...nn.module import Formula, Module, Pass
-from ...nn.registry import register
+from ...nn.core import autodiff
+from ...nn.core.activity import describe
+from ...nn.core.arguments import default
+from ...nn.core.initialisation import reset_uniform
+from ...nn.core.module import Formula, Module, Pass
+from ...nn.core.registry import register
 
 __all__ = ["SpatialConvolution", "SpatialConvolutionLocal"]
 

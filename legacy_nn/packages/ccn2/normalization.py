@@ -9,9 +9,9 @@ from functools import partial
 from typing import Any, ClassVar
 
 from ...functional.ccn2 import ccn2_cross_response_norm, ccn2_response_norm
-from ...nn.arguments import default
-from ...nn.module import Formula, Module
-from ...nn.registry import register
+from ...nn.core.arguments import default
+from ...nn.core.module import Formula, Module
+from ...nn.core.registry import register
 
 __all__ = ["SpatialCrossResponseNormalization", "SpatialResponseNormalization"]
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 from functools import partial
 
 from ...functional.ccn2 import ccn2_average_pool, ccn2_cross_max_pool, ccn2_max_pool, ccn2_resize
-from ...nn.arguments import default
-from ...nn.module import Formula, Module
-from ...nn.registry import register
+from ...nn.core.arguments import default
+from ...nn.core.module import Formula, Module
+from ...nn.core.registry import register
 
 __all__ = ["SpatialAvgPooling", "SpatialCrossMaxPooling", "SpatialMaxPooling", "SpatialResizeBilinear"]
 

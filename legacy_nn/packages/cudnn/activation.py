@@ -8,11 +8,11 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ...nn import activation
-from ...nn.arguments import flag
-from ...nn.module import Formula, Module
-from ...nn.parameterless import ShapePreserving
-from ...nn.registry import register
+from ...nn.core.arguments import flag
+from ...nn.core.module import Formula, Module
+from ...nn.core.parameterless import ShapePreserving
+from ...nn.core.registry import register
+from ...nn.layers import activation
 
 __all__ = ["ClippedReLU", "ReLU", "Sigmoid", "Tanh"]
 

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import Any, ClassVar, TypeVar
 
-from ...nn import convolution, full_convolution, temporal
-from ...nn.arguments import default
-from ...nn.filter import Filter
-from ...nn.registry import register
-from ...nn.window import fields
+from ...nn.core.arguments import default
+from ...nn.core.registry import register
+from ...nn.spatial import convolution, full_convolution, temporal
+from ...nn.spatial.filter import Filter
+from ...nn.spatial.window import fields
 
 __all__ = [
     "SpatialConvolution",

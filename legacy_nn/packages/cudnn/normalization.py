@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import ClassVar
 
-from ...nn import batch_norm, local_normalization
-from ...nn.arguments import default
-from ...nn.registry import register
+from ...nn.core.arguments import default
+from ...nn.core.registry import register
+from ...nn.spatial import batch_norm, local_normalization
 
 __all__ = ["BatchNormalization", "SpatialBatchNormalization", "SpatialCrossMapLRN", "VolumetricBatchNormalization"]
 

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import ClassVar
 
-from ...nn import max_pooling, pooling
-from ...nn.arguments import default
-from ...nn.module import Formula
-from ...nn.registry import register
+from ...nn.core.arguments import default
+from ...nn.core.module import Formula
+from ...nn.core.registry import register
+from ...nn.spatial import max_pooling, pooling
 
 __all__ = ["SpatialAveragePooling", "SpatialMaxPooling", "VolumetricAveragePooling", "VolumetricMaxPooling"]
 

@@ -12,10 +12,10 @@ from torch import Tensor
 from torch.nn.utils.rnn import PackedSequence, pack_padded_sequence, pad_packed_sequence
 
 from ...functional.recurrent import fused_rnn
-from ...nn.activity import Activity, describe
-from ...nn.module import Module, Pass
-from ...nn.registry import register
-from ...nn.tape import Tape
+from ...nn.core.activity import Activity, describe
+from ...nn.core.module import Module, Pass
+from ...nn.core.registry import register
+from ...nn.core.tape import Tape
 
 __all__ = ["BGRU", "BLSTM", "GRU", "LSTM", "RNN", "RNNReLU", "RNNTanh"]
 

@@ -9,10 +9,10 @@ from torch import Tensor
 
 from ...functional.activation import log_softmax, softmax
 from ...functional.cudnn import sample_softmax, spatial_cross_entropy, volume_softmax, volumetric_cross_entropy
+from ...nn.core.criterion import Criterion
+from ...nn.core.module import Formula, Module
+from ...nn.core.registry import register
 from ...nn.criteria.classes import SpatialClassNLLCriterion
-from ...nn.criterion import Criterion
-from ...nn.module import Formula, Module
-from ...nn.registry import register
 
 __all__ = [
     "LogSoftMax",

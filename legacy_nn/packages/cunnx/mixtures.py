@@ -8,12 +8,12 @@ from typing import ClassVar
 import torch
 from torch import Tensor
 
-from ...nn.activity import Activity, add, describe, zeros_like
-from ...nn.arguments import default
-from ...nn.container import Container
-from ...nn.module import Module, Pass
-from ...nn.registry import register
-from ...nn.table_arithmetic import CMulTable
+from ...nn.core.activity import Activity, add, describe, zeros_like
+from ...nn.core.arguments import default
+from ...nn.core.container import Container
+from ...nn.core.module import Module, Pass
+from ...nn.core.registry import register
+from ...nn.layers.table_arithmetic import CMulTable
 
 __all__ = ["BlockMixture", "WindowMixture"]
 

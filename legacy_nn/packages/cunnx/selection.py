@@ -9,11 +9,11 @@ import torch
 from torch import Tensor
 
 from ...functional.conditional import input_window, lazy_k_best, read_window, sort_with_indices, window_gate2
-from ...nn import autodiff
-from ...nn.activity import Activity
-from ...nn.arguments import default, from_one
-from ...nn.module import Formula, Module, Pass
-from ...nn.registry import register
+from ...nn.core import autodiff
+from ...nn.core.activity import Activity
+from ...nn.core.arguments import default, from_one
+from ...nn.core.module import Formula, Module, Pass
+from ...nn.core.registry import register
 from .window_gate import WindowGate, values_gradient
 
 __all__ = ["LazyKBest", "Sort", "WindowGate2"]

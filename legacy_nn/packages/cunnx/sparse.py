@@ -9,11 +9,11 @@ import torch
 from torch import Tensor
 
 from ...functional import conditional
-from ...nn import autodiff
-from ...nn.activity import Activity, describe
-from ...nn.initialisation import reset_uniform
-from ...nn.module import Formula, Module, Pass
-from ...nn.registry import register
+from ...nn.core import autodiff
+from ...nn.core.activity import Activity, describe
+from ...nn.core.initialisation import reset_uniform
+from ...nn.core.module import Formula, Module, Pass
+from ...nn.core.registry import register
 
 __all__ = ["BlockSparse", "WindowSparse"]
 

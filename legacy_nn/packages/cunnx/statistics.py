@@ -12,9 +12,9 @@ from torch import Tensor
 from ...functional.conditional import above_threshold, check_matrix, noisy_relu
 from ...functional.noise import white_noise
 from ...functional.shape import identity
-from ...nn.arguments import default
-from ...nn.module import Formula, Module, Pass
-from ...nn.registry import register
+from ...nn.core.arguments import default
+from ...nn.core.module import Formula, Module, Pass
+from ...nn.core.registry import register
 
 __all__ = ["MultinomialStatistics", "NoisyReLU"]
 

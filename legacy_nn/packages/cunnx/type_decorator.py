@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from ...nn.container import Decorator
-from ...nn.module import Module
-from ...nn.registry import register
+from ...nn.core.container import Decorator
+from ...nn.core.module import Module
+from ...nn.core.registry import register
 
 __all__ = ["TypeDecorator"]
 

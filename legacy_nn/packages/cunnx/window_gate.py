@@ -12,10 +12,10 @@ from torch import Tensor
 
 from ...functional.window_gate import window_gate
 from ...kernels import window_gate as passes
-from ...nn.activity import Activity, describe
-from ...nn.arguments import default
-from ...nn.module import Formula, Module, Pass
-from ...nn.registry import register
+from ...nn.core.activity import Activity, describe
+from ...nn.core.arguments import default
+from ...nn.core.module import Formula, Module, Pass
+from ...nn.core.registry import register
 
 __all__ = ["WindowGate"]
 

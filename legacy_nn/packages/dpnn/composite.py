@@ -6,11 +6,11 @@ from collections.abc import Mapping
 from typing import Any
 
 from ... import nn
-from ...nn.activity import Activity
-from ...nn.arguments import default
-from ...nn.container import Decorator, Sequential
-from ...nn.module import Module
-from ...nn.registry import register
+from ...nn.core.activity import Activity
+from ...nn.core.arguments import default
+from ...nn.core.container import Decorator, Sequential
+from ...nn.core.module import Module
+from ...nn.core.registry import register
 
 
 class _Wrapper(Decorator):

@@ -5,9 +5,9 @@ from __future__ import annotations
 from functools import partial
 
 from ...functional.addon_losses import pixel_logistic_loss, sample_logistic_loss
+from ...nn.core.module import Formula
+from ...nn.core.registry import register
 from ...nn.criteria.pointwise import AveragedCriterion
-from ...nn.module import Formula
-from ...nn.registry import register
 
 
 @register("nn.BinaryLogisticRegression")

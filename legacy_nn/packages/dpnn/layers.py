@@ -14,13 +14,13 @@ from ...functional.addons import entropy_bonus, position_of_max, reverse_table
 from ...functional.planes import binary_convolution, standardize_planes
 from ...functional.regions import glimpse
 from ...functional.surrogate import clip_passing_gradient
-from ...nn.activity import Activity
-from ...nn.arguments import default, from_one
-from ...nn.container import ConcatTable, Sequential
-from ...nn.convolution import SpatialConvolution
-from ...nn.module import Formula, Module, Pass
-from ...nn.parameterless import Parameterless, ShapePreserving
-from ...nn.registry import register
+from ...nn.core.activity import Activity
+from ...nn.core.arguments import default, from_one
+from ...nn.core.container import ConcatTable, Sequential
+from ...nn.core.module import Formula, Module, Pass
+from ...nn.core.parameterless import Parameterless, ShapePreserving
+from ...nn.core.registry import register
+from ...nn.spatial.convolution import SpatialConvolution
 from ..nnx import SpatialReSampling
 
 

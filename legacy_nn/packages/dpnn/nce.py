@@ -10,13 +10,13 @@ import torch
 from torch import Tensor
 
 from ...functional.large_softmax import NCE_EPSILON, noise_contrastive, noise_contrastive_loss
-from ...nn.activity import Activity
-from ...nn.arguments import default
+from ...nn.core.activity import Activity
+from ...nn.core.arguments import default
+from ...nn.core.module import Formula
+from ...nn.core.registry import register
 from ...nn.criteria.pointwise import AveragedCriterion
-from ...nn.module import Formula
-from ...nn.registry import register
 from ...t7.values import LuaObject
-from .._bases import Replayed
+from .._shared.bases import Replayed
 
 
 @register("nn.NCEModule")

@@ -10,10 +10,10 @@ from torch import Tensor
 
 from ...functional.regions import uniform_crop
 from ...functional.sampling import drop_border, drop_everything, shift_colors, shift_principal_colors
-from ...nn.arguments import default
-from ...nn.module import Formula
-from ...nn.registry import register
-from .._bases import Replayed
+from ...nn.core.arguments import default
+from ...nn.core.module import Formula
+from ...nn.core.registry import register
+from .._shared.bases import Replayed
 from ..nnx import SpatialReSampling
 
 

@@ -11,13 +11,13 @@ from torch import Tensor
 from ...functional.class_losses import labelled_rows
 from ...functional.losses import matched
 from ...functional.sampling import draw_bernoulli, draw_categorical, draw_gamma, draw_normal, with_spread
-from ...nn.activity import Activity
-from ...nn.arguments import default
+from ...nn.core.activity import Activity
+from ...nn.core.arguments import default
+from ...nn.core.criterion import Criterion
+from ...nn.core.module import Formula, Module
+from ...nn.core.parameterless import Parameterless
+from ...nn.core.registry import register
 from ...nn.criteria.pointwise import AveragedCriterion, MSECriterion
-from ...nn.criterion import Criterion
-from ...nn.module import Formula, Module
-from ...nn.parameterless import Parameterless
-from ...nn.registry import register
 
 
 class _Reinforce(Parameterless):

@@ -6,10 +6,10 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from ...nn.activity import Activity, add, describe, is_absent, total
-from ...nn.container import Container
-from ...nn.module import Module, Pass
-from ...nn.registry import register
+from ...nn.core.activity import Activity, add, describe, is_absent, total
+from ...nn.core.container import Container
+from ...nn.core.module import Module, Pass
+from ...nn.core.registry import register
 from ...t7.errors import printable
 from .node import Data, Node, as_nodes, listed, name_of
 from .wiring import wire

@@ -8,10 +8,10 @@ from typing import Any
 import torch
 
 from ...functional.nesting import just_element, just_table
-from ...nn.activity import Activity, map_tensors, zeros_like
-from ...nn.criterion import Criterion
-from ...nn.module import Formula, Module, Pass
-from ...nn.registry import classes_named, register
+from ...nn.core.activity import Activity, map_tensors, zeros_like
+from ...nn.core.criterion import Criterion
+from ...nn.core.module import Formula, Module, Pass
+from ...nn.core.registry import classes_named, register
 from .node import Node, as_nodes
 
 __all__ = ["JustElement", "JustTable", "ModuleFromCriterion", "nest"]

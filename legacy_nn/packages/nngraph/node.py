@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any, TypeAlias
 
-from ...nn.activity import describe
-from ...nn.module import Module
-from ...nn.registry import classes_named, register
+from ...nn.core.activity import describe
+from ...nn.core.module import Module
+from ...nn.core.registry import classes_named, register
 from ...t7.errors import printable
 from ...t7.values import LuaObject, Table, typename
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from typing import Any
 
-from ...nn.registry import register
+from ...nn.core.registry import register
 from ...t7.values import LuaObject, typename
 from .node import Node, indexed, listed
 

@@ -8,11 +8,11 @@ from typing import Any
 
 from ... import nn
 from ...functional.addon_losses import distribution_nll, negated_mean
-from ...nn.activity import Activity
+from ...nn.core.activity import Activity
+from ...nn.core.criterion import Criterion
+from ...nn.core.module import Formula
+from ...nn.core.registry import register
 from ...nn.criteria.composite import ParallelCriterion
-from ...nn.criterion import Criterion
-from ...nn.module import Formula
-from ...nn.registry import register
 
 
 @register("nn.DistNLLCriterion")

@@ -11,13 +11,13 @@ from torch import Tensor
 from ...functional.addons import negate, row_softmax, saturate
 from ...functional.planes import mix_planes, pixels_as_rows, rows_as_pixels
 from ...functional.table import select_entry
-from ...nn.activity import Activity
-from ...nn.arguments import default
-from ...nn.container import Sequential
-from ...nn.initialisation import reset_uniform
-from ...nn.module import Formula, Module, Pass
-from ...nn.registry import register
-from .._bases import Framed
+from ...nn.core.activity import Activity
+from ...nn.core.arguments import default
+from ...nn.core.container import Sequential
+from ...nn.core.initialisation import reset_uniform
+from ...nn.core.module import Formula, Module, Pass
+from ...nn.core.registry import register
+from .._shared.bases import Framed
 
 _first = partial(select_entry, key=0)
 _LUMINANCE = (0.299, 0.587, 0.114)

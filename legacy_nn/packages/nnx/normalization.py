@@ -11,9 +11,9 @@ from torch import Tensor
 
 from ... import nn
 from ...functional.planes import normalize_contrast
-from ...nn.container import Sequential
-from ...nn.module import Formula, Module
-from ...nn.registry import register
+from ...nn.core.container import Sequential
+from ...nn.core.module import Formula, Module
+from ...nn.core.registry import register
 from ._options import or_one_table
 from .resampling import SpatialPadding
 

@@ -8,11 +8,11 @@ from typing import Any, ClassVar
 from torch import Tensor
 
 from ...functional import resampling
-from ...nn.arguments import default
-from ...nn.module import Formula, Module
-from ...nn.registry import register
+from ...nn.core.arguments import default
+from ...nn.core.module import Formula, Module
+from ...nn.core.registry import register
 from ...t7.values import Storage
-from .._bases import OddPadding
+from .._shared.bases import OddPadding
 from ._options import or_one_table
 
 _MODES = ("simple", "average", "bilinear")

@@ -6,9 +6,9 @@ from typing import Any
 
 from torch import Tensor
 
-from ...nn.activity import Activity, total, zeros_like
-from ...nn.parameterless import Parameterless
-from ...nn.registry import register
+from ...nn.core.activity import Activity, total, zeros_like
+from ...nn.core.parameterless import Parameterless
+from ...nn.core.registry import register
 
 
 def _position(index: int, count: int) -> int:

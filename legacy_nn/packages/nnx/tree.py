@@ -10,10 +10,10 @@ import torch
 from torch import Tensor
 
 from ...functional.large_softmax import tree_log_probability
-from ...nn.arguments import default
-from ...nn.initialisation import reset_uniform
-from ...nn.module import Formula, Module
-from ...nn.registry import register
+from ...nn.core.arguments import default
+from ...nn.core.initialisation import reset_uniform
+from ...nn.core.module import Formula, Module
+from ...nn.core.registry import register
 from ...t7.values import table_items
 
 

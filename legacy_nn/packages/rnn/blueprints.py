@@ -9,10 +9,10 @@ from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple
 
 from ... import nn
-from ...nn.container import ConcatTable, Sequential
-from ...nn.linear import Linear
-from ...nn.module import Module
-from ...nn.noise import Dropout
+from ...nn.core.container import ConcatTable, Sequential
+from ...nn.core.module import Module
+from ...nn.layers.linear import Linear
+from ...nn.layers.noise import Dropout
 from ...t7.values import typename
 from ..nngraph import gModule
 from .clones import is_altered

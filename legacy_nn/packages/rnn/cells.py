@@ -10,11 +10,11 @@ import torch
 from torch import Tensor
 
 from ...functional.recurrent import GATES_IGFO, fused_layer, reorder_gates
-from ...nn.activity import Activity, describe
-from ...nn.module import Module, Pass
-from ...nn.registry import register
-from ...nn.tape import Tape
-from .._sequence_layer import MIN_FUSED_STEPS
+from ...nn.core.activity import Activity, describe
+from ...nn.core.module import Module, Pass
+from ...nn.core.registry import register
+from ...nn.core.tape import Tape
+from .._shared.sequence_layer import MIN_FUSED_STEPS
 from . import blueprints
 from .blueprints import Design, outline
 from .clones import is_altered

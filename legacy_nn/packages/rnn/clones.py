@@ -8,8 +8,8 @@ from typing import Any
 
 from torch import Tensor
 
-from ...nn.container import Container
-from ...nn.module import Module
+from ...nn.core.container import Container
+from ...nn.core.module import Module
 
 __all__: list[str] = []
 

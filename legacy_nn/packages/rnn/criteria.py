@@ -8,9 +8,9 @@ import torch
 from torch import Tensor
 
 from ...functional.masking import is_padding
-from ...nn.activity import Activity, describe, map_tensors, zeros_like
-from ...nn.criterion import Criterion
-from ...nn.registry import register
+from ...nn.core.activity import Activity, describe, map_tensors, zeros_like
+from ...nn.core.criterion import Criterion
+from ...nn.core.registry import register
 from ...t7.values import typename
 from .masking import gathered, scattered
 from .sequencers import steps_of

@@ -7,13 +7,13 @@ from functools import partial
 from torch import Tensor
 
 from ...functional.sequences import lookup_from_zero, reverse_along, scalar_add
-from ...nn import noise
-from ...nn.indexing import LookupTable
-from ...nn.linear import Linear
-from ...nn.module import Formula
-from ...nn.parameterless import ShapePreserving
-from ...nn.registry import register
-from ...nn.shape import Identity
+from ...nn.core.module import Formula
+from ...nn.core.parameterless import ShapePreserving
+from ...nn.core.registry import register
+from ...nn.layers import noise
+from ...nn.layers.indexing import LookupTable
+from ...nn.layers.linear import Linear
+from ...nn.layers.shape import Identity
 
 __all__ = ["CopyGrad", "Dropout", "LinearNoBias", "LookupTableMaskZero", "SAdd", "SeqReverseSequence"]
 

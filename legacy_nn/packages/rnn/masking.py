@@ -7,10 +7,10 @@ from typing import Any, ClassVar
 from torch import Tensor
 
 from ...functional.masking import is_padding, zero_rows
-from ...nn.activity import Activity, map_tensors, zeros_like
-from ...nn.container import Decorator
-from ...nn.module import INPUT_PASS, Module, Pass
-from ...nn.registry import register
+from ...nn.core.activity import Activity, map_tensors, zeros_like
+from ...nn.core.container import Decorator
+from ...nn.core.module import INPUT_PASS, Module, Pass
+from ...nn.core.registry import register
 
 __all__ = ["MaskZero", "TrimZero"]
 

@@ -11,11 +11,11 @@ from torch import Tensor
 from ... import nn
 from ...functional.masking import first_tensor
 from ...functional.sequences import norm_penalty_gradient
-from ...nn.activity import Activity, describe
-from ...nn.container import Sequential
-from ...nn.memory import Memory
-from ...nn.module import Module, Pass
-from ...nn.registry import register
+from ...nn.core.activity import Activity, describe
+from ...nn.core.container import Sequential
+from ...nn.core.memory import Memory
+from ...nn.core.module import Module, Pass
+from ...nn.core.registry import register
 from ...t7.sharing import storage_key
 from ...t7.values import typename
 from .blueprints import chain, parallel

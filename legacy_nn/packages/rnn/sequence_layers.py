@@ -10,11 +10,11 @@ from torch import Tensor
 
 from ... import nn
 from ...functional.recurrent import gru_steps, reorder_gates
-from ...nn.activity import Activity
-from ...nn.container import Decorator
-from ...nn.module import Module, Pass
-from ...nn.registry import register
-from .._sequence_layer import SequenceLayer, lstm
+from ...nn.core.activity import Activity
+from ...nn.core.container import Decorator
+from ...nn.core.module import Module, Pass
+from ...nn.core.registry import register
+from .._shared.sequence_layer import SequenceLayer, lstm
 from .blueprints import branches, chain
 from .cells import GRU, FastLSTM
 from .clones import Aliasing

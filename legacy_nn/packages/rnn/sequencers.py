@@ -9,10 +9,10 @@ import torch
 from torch import Tensor
 
 from ... import nn
-from ...nn.activity import Activity, add, describe, is_absent, map_tensors, total, zeros_like
-from ...nn.container import Decorator
-from ...nn.module import Module, Pass
-from ...nn.registry import register
+from ...nn.core.activity import Activity, add, describe, is_absent, map_tensors, total, zeros_like
+from ...nn.core.container import Decorator
+from ...nn.core.module import Module, Pass
+from ...nn.core.registry import register
 from .blueprints import branches, chain
 from .cells import stacked
 from .recurrences import as_recurrent

@@ -7,9 +7,9 @@ from typing import Any, ClassVar, TypeVar
 
 from torch import Tensor
 
-from ...nn.activity import Activity, add, map_tensors, zeros_like
-from ...nn.errors import LayerError
-from ...nn.module import Module, Pass
+from ...nn.core.activity import Activity, add, map_tensors, zeros_like
+from ...nn.core.errors import LayerError
+from ...nn.core.module import Module, Pass
 from ...t7.values import table_items
 from .clones import Aliasing, follow, shared_clone
 from .masking import MaskZero, TrimZero

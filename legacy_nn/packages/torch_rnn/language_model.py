@@ -9,11 +9,11 @@ import torch
 from torch import Tensor
 
 from ... import nn
-from ...nn.activity import Activity
-from ...nn.container import Sequential
-from ...nn.module import Module, Pass
-from ...nn.registry import register
-from ...nn.shape import View
+from ...nn.core.activity import Activity
+from ...nn.core.container import Sequential
+from ...nn.core.module import Module, Pass
+from ...nn.core.registry import register
+from ...nn.layers.shape import View
 from ...t7.errors import printable
 from ...t7.values import table_items
 from .layers import LSTM, VanillaRNN

@@ -7,8 +7,8 @@ from typing import ClassVar
 from torch import Tensor
 
 from ...functional.recurrent import fused_layer
-from ...nn.registry import register
-from .._sequence_layer import SequenceLayer, lstm
+from ...nn.core.registry import register
+from .._shared.sequence_layer import SequenceLayer, lstm
 
 __all__ = ["LSTM", "VanillaRNN"]
 

@@ -10,9 +10,9 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ... import nn
-from ...nn.criterion import Criterion
-from ...nn.module import Formula
-from ...nn.registry import register
+from ...nn.core.criterion import Criterion
+from ...nn.core.module import Formula
+from ...nn.core.registry import register
 
 __all__ = ["TemporalCrossEntropyCriterion"]
 

@@ -1,0 +1,97 @@
+"""Makes up an input with which to check a conversion."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+import torch
+
+from ..files.arrays import for_model
+from ..nn.core.activity import Activity, map_tensors, tensors_of
+from ..nn.core.errors import LayerError
+from ..nn.core.module import Module
+from ..nn.layers.linear import Linear
+from ..packages.nngraph import gModule
+from ..t7.values import typename
+
+_IMAGE_SIZES = (32, 28, 16, 8, 1, 64, 96, 48, 224, 227, 231, 128, 112, 256, 299)
+
+
+def parse_shape(text: str) -> tuple[int, ...]:
+    if not re.fullmatch(r"[1-9]\d*([x,] ?[1-9]\d*)*", text):
+        raise ValueError(f"--input-shape takes sizes such as 1x3x224x224, not {text!r}")
+    return tuple(map(int, re.findall(r"\d+", text)))
+
+
+def blank(shape: tuple[int, ...]) -> torch.Tensor:
+    return torch.empty(shape, device="meta")
+
+
+def random_input(model: Module, like: Activity) -> Activity:
+    """An input with the shapes of `like`: noise or, if the model rejects that, small indices."""
+    generator = torch.Generator().manual_seed(0)
+    noise = map_tensors(lambda x: torch.rand(x.shape, generator=generator), like)
+    whole = map_tensors(lambda x: (x * 2 + 1).floor(), noise)
+    errors = []
+    # Where indices come with other inputs, all have to be floats.
+    for input in (noise, map_tensors(torch.Tensor.long, whole), whole):
+        try:
+            return _accepted(model, input)
+        except LayerError as error:
+            errors.append(error)
+    raise errors[-1]
+
+
+def _accepted(model: Module, input: Activity) -> Activity:
+    input = for_model(input, model)
+    model.clone().evaluate().forward(map_tensors(torch.clone, input))
+    return input
+
+
+def _likely_shapes(model: Module) -> Iterator[tuple[int, ...]]:
+    first = next((layer for layer in model.listModules() if layer._own_parameters()), model)
+    fields, weight = vars(first), vars(first).get("weight")
+    if isinstance(width := fields.get("inputFrameSize"), int):
+        yield from ((2, length, width) for length in _IMAGE_SIZES)
+    elif isinstance(planes := fields.get("nInputPlane"), int) and "kT" in fields:
+        yield from ((2, planes, depth, size, size) for size in (8, 16, 32, 112) for depth in (4, 8, 16))
+    elif isinstance(planes, int):
+        yield from ((2, planes, size, size) for size in _IMAGE_SIZES)
+    elif isinstance(weight, torch.Tensor) and weight.dim():
+        yield from ((2, weight.shape[-1]), (2, 5, weight.shape[-1]), (2, 5), (2, len(weight), 32, 32))
+
+
+def _step_shapes(graph: gModule) -> list[tuple[int, ...]]:
+    """The inputs of one step of a recurrent graph, such as char-rnn's: an index or a vector, and then its states."""
+    linears = [layer for layer in graph.listModules() if isinstance(layer, Linear)]
+    if not linears:
+        return []
+    looks_up = any(re.search("LookupTable|OneHot", str(typename(layer))) for layer in graph.listModules())
+    first, state = linears[0].weight.shape[1], linears[-1].weight.shape[1]
+    return [(2,) if looks_up else (2, first), *[(2, state)] * (graph.nInputs - 1)]
+
+
+def inferred_input(model: Module) -> Activity:
+    """An input that the model accepts, or None. The gradInput that was saved has the shape of its last one."""
+    saved_gradient = model.gradInput
+    # Each trial runs on a copy, and a checkpoint's buffers can be most of its size.
+    model = model.clone().clearState()
+    is_telling = tensors_of(saved_gradient) and all(x.numel() for x in tensors_of(saved_gradient))
+    guesses: list[Activity] = [blank(shape) for shape in _likely_shapes(model)]
+    if isinstance(model, gModule) and model.nInputs > 1:
+        guesses = [[blank(shape) for shape in _step_shapes(model)]]
+    # A saved batch may be large, so two of its samples are tried first.
+    saved = [map_tensors(lambda x: x[:2], saved_gradient), saved_gradient] if is_telling else []
+    accepted = None
+    for like in [*saved, *guesses]:
+        try:
+            input = random_input(model, like)
+        except LayerError:
+            continue
+        # View takes a picture that is too large for a larger batch.
+        outputs = tensors_of(model.clone().evaluate().forward(map_tensors(torch.clone, input)))
+        if any(like is each for each in saved) or all(2 in output.shape[:2] for output in outputs):
+            return input
+        accepted = input if accepted is None else accepted
+    return accepted

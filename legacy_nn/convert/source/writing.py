@@ -1,0 +1,88 @@
+"""Writes a model as a folder that needs only torch and safetensors."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from safetensors.torch import save_file
+
+from ...nn.core.module import Module
+from ..building import Builder
+from ..errors import refuse
+from ..plan.lowering import lower, refusal
+from ..plan.recipe import Held, Recipe, map_leaves, view_key
+from ..runtime import modules
+from .printing import WEIGHTS_FILE, Printer
+
+
+def to_source(model: Module, folder: str | os.PathLike[str], *, lenient: bool = False) -> None:
+    """Write `model.py` and `model.safetensors` into `folder`, replacing files of those names.
+
+    `load()` in model.py gives what `to_torch` does, on the CPU. If this fails, it has written nothing.
+    """
+    root, conversion = lower(model, lenient)
+    _merge_twins(root)
+    net = Builder(conversion).build(root)
+    printer = Printer(root, net)
+    text = printer.text()
+    refuse([refusal(conversion, *failure) for failure in printer.failures], "write the source of")
+    # safetensors rejects tied tensors: each is stored once, and build() ties them again.
+    once = {id(tensor): (name, tensor) for name, tensor in reversed(net.state_dict(keep_vars=True).items())}
+    with staged(Path(folder)) as staging:
+        (staging / "model.py").write_text(text, encoding="utf-8")
+        save_file({name: tensor.detach().cpu() for name, tensor in once.values()}, staging / WEIGHTS_FILE)
+        # safetensors makes its files private, whatever the umask.
+        shutil.copymode(staging / "model.py", staging / WEIGHTS_FILE)
+
+
+@contextmanager
+def staged(folder: Path) -> Iterator[Path]:
+    """A scratch folder, whose files move into `folder` once all of them are written."""
+    nearest = next(place for place in (folder, *folder.absolute().parents) if place.exists())
+    if not nearest.is_dir():
+        raise NotADirectoryError(f"{nearest} is not a folder")
+    with tempfile.TemporaryDirectory(prefix=".legacy-nn-", dir=nearest) as scratch:
+        yield Path(scratch)
+        files = sorted(Path(scratch).iterdir())
+        for target in (folder / file.name for file in files):
+            if target.is_dir():
+                raise IsADirectoryError(f"{target} is a folder")
+        folder.mkdir(parents=True, exist_ok=True)
+        for file in files:
+            file.replace(folder / file.name)
+
+
+def _merge_twins(root: Recipe) -> None:
+    """Make one recipe of stateless parts that share all their tensors, such as the towers of a siamese network."""
+    numbers: dict[Any, int] = {}
+    first: dict[int, Recipe] = {}
+    described: dict[Recipe, tuple[int, bool]] = {}
+
+    def describe(recipe: Recipe) -> tuple[int, bool]:
+        """A number that twins share, and whether they hold tensors."""
+        if recipe not in described:
+            arguments = repr(map_leaves(key, (recipe.args, recipe.keywords)))
+            is_stateless = recipe.cls.__module__.startswith(("torch.", modules.__name__))
+            tensors = tuple(map(view_key, recipe.all_tensors()))
+            whole = (recipe.cls if is_stateless else recipe, arguments, tensors, recipe.training)
+            holds = bool(tensors) or any(describe(child)[1] for child in recipe.arguments(Recipe))
+            described[recipe] = numbers.setdefault(whole, len(numbers)), holds
+        return described[recipe]
+
+    def key(value: Any) -> Any:
+        return describe(value) if isinstance(value, Recipe) else value.trainable if isinstance(value, Held) else value
+
+    def merged(value: Any) -> Any:
+        return (
+            first.setdefault(described[value][0], value) if isinstance(value, Recipe) and described[value][1] else value
+        )
+
+    describe(root)
+    for recipe in root.walk():
+        recipe.args, recipe.keywords = map_leaves(merged, (recipe.args, recipe.keywords))

@@ -1,0 +1,1 @@
+"""Loads and saves models, and finds and describes what a file holds."""

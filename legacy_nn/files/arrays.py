@@ -1,0 +1,104 @@
+"""Reads a model's input from a file, and writes its output to one."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..nn.core.activity import Activity, describe, map_tensors, tensors_of
+from ..nn.core.module import Module
+from ..t7.errors import printable
+from ..t7.values import typename
+from .checkpoint import entries, key_text, read_file, root_of, value_at
+from .pictures import Preprocessing, image_format
+from .saving import replacing, save
+
+_NESTING = 8
+
+
+def input_planes(model: Module) -> int | None:
+    """How many planes the model's first convolution takes."""
+    first = next((layer for layer in model.listModules() if layer._own_parameters()), None)
+    planes = getattr(first, "nInputPlane", None)
+    return planes if isinstance(planes, int) else None
+
+
+def _from_numpy(array: np.ndarray[Any, Any], path: Path) -> Tensor:
+    if array.dtype.kind not in "biuf":
+        raise ValueError(f"{path} holds {array.dtype} values, not real numbers")
+    return torch.from_numpy(array.astype(np.float64 if array.dtype.kind == "f" else np.int64, order="C"))
+
+
+def _is_activity(value: Any, seen: set[int], depth: int = _NESTING) -> bool:
+    if isinstance(value, list) and depth and id(value) not in seen:
+        seen.add(id(value))
+        return bool(value) and all(_is_activity(item, seen, depth - 1) for item in value)
+    return isinstance(value, Tensor)
+
+
+def _from_torch7(path: Path, key: str | None) -> Activity:
+    value = value_at(root_of(read_file(path)), key or "")
+    if isinstance(value, Mapping):
+        floats = [item for item in value.values() if isinstance(item, Tensor) and item.is_floating_point()]
+        if "input" not in value and len(floats) != 1:
+            keys = printable(", ".join(key_text(name) for name, _ in entries(value)))
+            raise LookupError(f"{path} is a table. Choose the input with --input-key: {keys}")
+        value = value["input"] if "input" in value else floats[0]
+    if not _is_activity(value, set()):
+        raise ValueError(f"{path} holds {describe(value, 1)}, not a tensor or a list of tensors")
+    return value
+
+
+def read_input(path: Path, model: Module, key: str | None = None, pictures: Preprocessing | None = None) -> Activity:
+    """The array, tensors or picture in `path`, in the model's number type. A picture becomes a batch of one."""
+    if path.suffix.lower() in (".npy", ".npz"):
+        try:
+            stored = np.load(path)
+            arrays = [stored] if isinstance(stored, np.ndarray) else list(stored.values())
+        except (ValueError, EOFError) as error:
+            raise ValueError(f"{path} is not an array of numbers: {error}") from error
+        tensors = [_from_numpy(array, path) for array in arrays]
+        input = tensors[0] if len(tensors) == 1 else tensors
+    elif image_format(path):
+        input = (pictures or Preprocessing()).read(path, input_planes(model))[None]
+    else:
+        input = _from_torch7(path, key)
+    return for_model(input, model)
+
+
+def for_model(input: Activity, model: Module) -> Activity:
+    """`input` on the model's device and in its type. Integers stay so if the model looks indices up."""
+    # A container's own buffers may be left over from another type.
+    weights = (weight for layer in model.listModules() for _, _, weight in layer._own_parameters())
+    like = next(weights, model._prototype())
+    indexed = any(re.search("LookupTable|OneHot|Index|SoftMaxTree", str(typename(m))) for m in model.listModules())
+    return map_tensors(lambda t: t.to(like.device) if indexed and not t.is_floating_point() else t.to(like), input)
+
+
+def check_output_path(path: Path, sources: list[Path]) -> None:
+    if path.suffix.lower() not in (".npy", ".npz", ".t7") and not image_format(path):
+        raise ValueError(f"{path}: the output's name must end in .npy, .npz, .t7 or the suffix of a picture")
+    if path.exists() and any(path.samefile(source) for source in sources):
+        raise ValueError(f"{path} is one of the files being read: give the output another name")
+
+
+def write_output(path: Path, output: Activity, pictures: Preprocessing) -> None:
+    suffix = path.suffix.lower()
+    if suffix == ".t7":
+        save(path, map_tensors(lambda tensor: tensor.clone(memory_format=torch.contiguous_format), output))
+        return
+    with replacing(path) as file:
+        if suffix == ".npz":
+            np.savez(file, *(tensor.cpu().numpy() for tensor in tensors_of(output)))
+        elif suffix != ".npy":
+            pictures.write(file, str(image_format(path)), output)
+        elif isinstance(output, Tensor):
+            np.save(file, output.cpu().numpy())
+        else:
+            raise ValueError(f"the output is {describe(output)}, which one array cannot hold: write a .npz or .t7")

@@ -1,0 +1,123 @@
+"""Writes what a file holds besides its model, as JSON and an .npz of the tensors."""
+
+from __future__ import annotations
+
+import json
+import math
+import re
+import zipfile
+from collections import deque
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from torch import Tensor
+
+from ..convert.plan.names import Namespace
+from ..nn.core.base import Layer
+from ..nn.core.container import Sequential
+from ..nn.core.module import Module
+from ..t7.traversal import holders, tensors_in
+from ..t7.values import LuaFunction, LuaObject, Storage, typename
+from .checkpoint import entries, key_text
+
+# JSON readers recurse.
+_DEEPEST = 100
+_BOOKKEEPING = ("modules", "output", "gradInput", "train", "name")
+
+
+def attached_data(model: Module) -> dict[str, Any]:
+    """What scripts keep on the model itself, such as torch-rnn's vocabulary or the mean of the images."""
+
+    def is_data(value: Any) -> bool:
+        inside = list(holders(value))
+        if any(isinstance(holder, LuaObject) for holder in inside):
+            return False
+        return type(model) is Sequential or (bool(inside and value) and not any(map(tensors_in, inside)))
+
+    own = {key: value for key, value in vars(model).items() if not key.startswith(("_", "dpnn_"))}
+    return {key: value for key, value in own.items() if key not in _BOOKKEEPING and is_data(value)}
+
+
+class PlainData:
+    """`root` as a JSON `tree` that names its `arrays`. `left_out` has the keys of what neither can hold."""
+
+    def __init__(self, root: Any, converted: Module | None) -> None:
+        self.arrays: dict[str, Tensor] = {}
+        self.left_out: list[str] = []
+        self._converted, self._names = converted, Namespace()
+        self._places: dict[int, str] = {}
+        top: list[Any] = [None]
+        # Breadth first, so that a table with several parents is written at its shallowest place.
+        self._pending: deque[tuple[Any, Any, Any, str, int]] = deque([(top, 0, root, "", 0)])
+        while self._pending:
+            parent, slot, value, place, depth = self._pending.popleft()
+            parent[slot] = self._value(value, place, depth)
+        self.tree = top[0]
+
+    def _value(self, value: Any, place: str, depth: int) -> Any:
+        if isinstance(value, Tensor | Storage):
+            return self._array(value, place)
+        if isinstance(value, float) and not math.isfinite(value):
+            return {"$number": str(value)}
+        if not isinstance(value, list | Mapping | LuaObject | LuaFunction):
+            return value
+        if id(value) in self._places:
+            return {"$same_as": self._places[id(value)]}
+        self._places[id(value)] = place
+        if isinstance(value, Module) and value is self._converted:
+            fields = attached_data(value)
+            return self._table({"$model": typename(value)}, list(fields.items()), place, depth)
+        if isinstance(value, Layer | LuaFunction) or depth > _DEEPEST:
+            self.left_out.append(place)
+            return {"$left_out": typename(value) or ("function" if isinstance(value, LuaFunction) else "deep table")}
+        items = entries(value)
+        if isinstance(value, list):
+            return self._list([item for _, item in items], place, depth)
+        result: dict[str, Any] = {"$class": typename(value)} if isinstance(value, LuaObject) else {}
+        if isinstance(value, LuaObject) and value._py_origin is not None:
+            items += [
+                *value._py_origin.hidden.items(),
+                *[("$preamble", value._py_origin.preamble)] * bool(value._py_origin.preamble),
+            ]
+        keys = [key for key, _ in items]
+        if all(type(key) in (str, int, float) for key in keys) and len({*map(str, keys), *result}) == len(keys) + len(
+            result
+        ):
+            return self._table(result, items, place, depth)
+        return result | {"$pairs": [self._list(list(pair), _below(place, pair[0]), depth + 2) for pair in items]}
+
+    def _list(self, items: list[Any], place: str, depth: int) -> list[Any]:
+        self._pending += ((items, i, item, _below(place, i + 1), depth + 1) for i, item in enumerate(items))
+        return items
+
+    def _table(self, result: dict[str, Any], items: list[tuple[Any, Any]], place: str, depth: int) -> dict[str, Any]:
+        self._pending += ((result, str(key), item, _below(place, key), depth + 1) for key, item in items)
+        return result
+
+    def _array(self, value: Tensor | Storage, place: str) -> dict[str, Any]:
+        tensor = value.tensor if isinstance(value, Storage) else value
+        if id(value) not in self._places:
+            # The name becomes a path in a zip archive.
+            name = self._places[id(value)] = self._names.claim(
+                re.sub(r"[^\w.]|^\.", "_", place, flags=re.A)[:200] or "data"
+            )
+            self.arrays[name] = tensor
+        dtype = str(tensor.dtype).removeprefix("torch.")
+        return {"$array": self._places[id(value)], "shape": list(tensor.shape), "dtype": dtype}
+
+    def write(self, stem: Path) -> None:
+        with open(f"{stem}.json", "w", encoding="ascii") as text:
+            json.dump(self.tree, text, indent=2, allow_nan=False)
+            text.write("\n")
+        if self.arrays:
+            # np.savez would take the keys "file" and "allow_pickle" for its own arguments.
+            with zipfile.ZipFile(f"{stem}.npz", "w") as archive:
+                for name, tensor in self.arrays.items():
+                    with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                        np.save(member, tensor.numpy())
+
+
+def _below(place: str, key: Any) -> str:
+    return (f"{place}.{key_text(key)}" if place else key_text(key))[:1000]

@@ -1,0 +1,1 @@
+"""The machinery that every layer rests on: Module, Container, Criterion, the registry and their helpers."""

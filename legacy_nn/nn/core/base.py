@@ -1,0 +1,148 @@
+"""What modules and criteria have in common: types, devices and copies."""
+
+from __future__ import annotations
+
+import copy
+from typing import Any, TypeVar, overload
+
+import torch
+from torch import Tensor
+
+from ...t7.layout import TENSOR_TYPES, tensor_type
+from ...t7.sharing import convert_tied
+from ...t7.traversal import deep_copy, flat_pickle, holders, replace_tensors, tensors_in
+from ...t7.values import LuaObject
+from .activity import Activity
+
+Self = TypeVar("Self", bound="Layer")
+Device = torch.device | str | int
+
+
+def move(root: Any, dtype: torch.dtype | None, device: Device | None, cache: dict[Any, Any]) -> None:
+    """Move every tensor inside `root` to `device`, and the floating-point ones to `dtype`, keeping ties."""
+    target = None if device is None else torch.empty(0, device=device).device
+
+    def convert(tensor: Tensor) -> Tensor:
+        wanted = dtype if dtype is not None and tensor.is_floating_point() else tensor.dtype
+        if wanted == tensor.dtype and target in (None, tensor.device):
+            return tensor
+        return convert_tied(tensor, lambda storage: storage.to(target or storage.device, wanted), cache)
+
+    def follows(holder: Any) -> bool:
+        return dtype is None or not isinstance(holder, Layer) or not holder._keeps_dtype()
+
+    with torch.inference_mode(False):
+        for holder in holders(root, enter=follows):
+            if follows(holder):
+                replace_tensors(holder, convert)
+            else:
+                holder._retyped(dtype)
+                move(holder, None, device, cache)
+
+
+class Layer(LuaObject):
+    """The base of Module and Criterion."""
+
+    output: Activity = None
+    gradInput: Activity = None
+
+    def _keeps_dtype(self) -> bool:
+        """Whether casts leave this layer, and all inside it, in its own number type."""
+        return False
+
+    def _retyped(self, dtype: torch.dtype) -> None:
+        """Called in place of a cast, for a layer that keeps its number type."""
+
+    def _before_type(self) -> None:
+        """Called on each layer when `type` converts it or a layer around it, but not when `to` does."""
+
+    def _prototype(self) -> Tensor:
+        """A tensor with this layer's number type and device."""
+        weight = vars(self).get("weight")
+        if isinstance(weight, Tensor):
+            return weight
+        found = (tensor for holder in holders(self) for tensor in tensors_in(holder))
+        return next((tensor for tensor in found if tensor.is_floating_point()), torch.empty(0))
+
+    def _empty(self) -> Tensor:
+        """An empty tensor of this layer's type, which is what Torch7's fresh buffers are."""
+        return self._prototype().new_empty(0)
+
+    def to(self: Self, *args: Any, device: Device | None = None, dtype: torch.dtype | None = None) -> Self:
+        """Move to a device, a floating-point type or both, in place. Integer tensors keep their type."""
+        for argument in args:
+            if isinstance(argument, Tensor):
+                device, dtype = argument.device, argument.dtype
+            elif isinstance(argument, torch.dtype):
+                dtype = argument
+            else:
+                device = argument
+        return self._move(dtype, device, None)
+
+    def _move(self: Self, dtype: torch.dtype | None, device: Device | None, cache: dict[Any, Any] | None) -> Self:
+        if dtype is not None and not dtype.is_floating_point:
+            raise TypeError(f"a layer computes in a floating-point type, not in {dtype}")
+        move(self, dtype, device, {} if cache is None else cache)
+        return self
+
+    @overload
+    def type(self) -> str: ...
+
+    @overload
+    def type(self: Self, type: str | torch.dtype, tensorCache: dict[Any, Any] | None = None) -> Self: ...
+
+    def type(self, type: str | torch.dtype | None = None, tensorCache: dict[Any, Any] | None = None) -> Any:
+        """Convert to a Torch7 type such as "torch.CudaTensor", or name the present one.
+
+        Models converted with one `tensorCache` keep the ties between them.
+        """
+        if type is None:
+            prototype = self._prototype()
+            return tensor_type(prototype.dtype, prototype.is_cuda)
+        if isinstance(type, torch.dtype):
+            return self._move(type, None, tensorCache)
+        # PyTorch spells it torch.cuda.FloatTensor.
+        type = type.replace("cuda.Float", "Cuda").replace("cuda.", "Cuda")
+        if type not in TENSOR_TYPES:
+            raise ValueError(f'{type!r} is not a Torch7 tensor type, such as "torch.FloatTensor"')
+        for layer in [holder for holder in holders(self) if isinstance(holder, Layer)]:
+            layer._before_type()
+        return self._move(TENSOR_TYPES[type], "cuda" if "Cuda" in type else "cpu", tensorCache)
+
+    def float(self: Self, tensorCache: dict[Any, Any] | None = None) -> Self:
+        """As in Lua, this is float32 on the CPU. `to(torch.float32)` stays on the device."""
+        return self.type("torch.FloatTensor", tensorCache)
+
+    def double(self: Self, tensorCache: dict[Any, Any] | None = None) -> Self:
+        return self.type("torch.DoubleTensor", tensorCache)
+
+    def cuda(self: Self, tensorCache: dict[Any, Any] | None = None) -> Self:
+        """As in Lua, this is float32 on the GPU. `to("cuda")` keeps the number type."""
+        return self.type("torch.CudaTensor", tensorCache)
+
+    def cudaHalf(self: Self, tensorCache: dict[Any, Any] | None = None) -> Self:
+        return self.type("torch.CudaHalfTensor", tensorCache)
+
+    def cudaDouble(self: Self, tensorCache: dict[Any, Any] | None = None) -> Self:
+        return self.type("torch.CudaDoubleTensor", tensorCache)
+
+    def half(self: Self) -> Self:
+        return self.to(torch.float16)
+
+    def cpu(self: Self) -> Self:
+        return self.to("cpu")
+
+    def clone(self: Self) -> Self:
+        return copy.deepcopy(self)
+
+    def __copy__(self: Self) -> Self:
+        twin = object.__new__(self.__class__)
+        vars(twin).update(vars(self))
+        return twin
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Any:
+        with torch.inference_mode(False):
+            return deep_copy(self, memo)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return flat_pickle(self)

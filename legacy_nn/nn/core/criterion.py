@@ -1,0 +1,65 @@
+"""Lua's nn.Criterion."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import torch
+
+from ...t7.errors import printable
+from ...t7.values import LuaObject, typename
+from . import autodiff
+from .activity import Activity, map_tensors
+from .base import Layer
+from .errors import located
+from .module import Formula
+from .registry import classes_named, register
+
+
+@register("nn.Criterion")
+class Criterion(Layer):
+    """A loss. A subclass gives `formula`, or overrides `updateOutput` and `updateGradInput` as in Lua."""
+
+    def __init__(self) -> None:
+        self.output = 0
+        self.gradInput = torch.empty(0)
+
+    def formula(self) -> Formula:
+        """The loss as a scalar tensor: `partial(function, field=self.field, ...)`, of input and target."""
+        raise NotImplementedError(f"{typename(self)} defines no formula")
+
+    def updateOutput(self, input: Activity, target: Activity = None) -> float:
+        self.output = loss = self.formula()(input, target).item()
+        return loss  # type: ignore[no-any-return]
+
+    def updateGradInput(self, input: Activity, target: Activity = None) -> Activity:
+        self.gradInput, _ = autodiff.gradients(self, lambda x: self.formula()(x, autodiff.constant(target)), input, 1)
+        return self.gradInput
+
+    def _run(self, method: Any, input: Activity, target: Activity) -> Any:
+        try:
+            with torch.no_grad():
+                return method(input, target)
+        except Exception as error:
+            raise located(error, self, input=input, target=target)  # noqa: B904
+
+    def forward(self, input: Activity, target: Activity = None) -> float:
+        return self._run(self.updateOutput, input, target)  # type: ignore[no-any-return]
+
+    def backward(self, input: Activity, target: Activity = None) -> Activity:
+        return self._run(self.updateGradInput, input, target)
+
+    def __call__(self, input: Activity, target: Activity = None) -> Any:
+        """The loss and its gradient. With the graph nodes `[prediction, target]`, it makes an nngraph node."""
+        if isinstance(input, list | tuple) and input and isinstance(input[0], LuaObject):
+            as_module: Any = classes_named("nn.ModuleFromCriterion")[0]
+            return as_module(self)(input)
+        return self.forward(input, target), self.backward(input, target)
+
+    def _saved_fields(self) -> dict[str, Any]:
+        # Torch7 writes into gradInput, so it must not be an expanded view as autograd's results may be.
+        own_memory = map_tensors(lambda t: t.clone(memory_format=torch.contiguous_format), self.gradInput)
+        return super()._saved_fields() | {"gradInput": own_memory}
+
+    def __repr__(self) -> str:
+        return printable(typename(self))

@@ -1,0 +1,366 @@
+"""Lua's nn.Module."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Callable
+from functools import partial
+from typing import Any, ClassVar, NamedTuple, TypeAlias, TypeVar
+
+import torch
+from torch import Tensor
+
+from ...functional.shape import shaped
+from ...t7.layout import tensor_type
+from ...t7.values import LuaObject, typename
+from . import autodiff, paths
+from .activity import Activity, map_tensors
+from .base import Layer
+from .errors import located
+from .flatten import flatten_together
+from .memory import Memory
+from .printing import heading, tree
+from .registry import classes_named, register
+
+Self = TypeVar("Self", bound="Module")
+# A free function of the input, with the layer's fields bound as keywords.
+Formula: TypeAlias = "partial[Any]"
+
+
+class Pass(NamedTuple):
+    """Which of Lua's backward methods is being served."""
+
+    method: str
+    wants_input: bool
+    # The factor on the parameters' gradients, or None if they are not wanted.
+    scale: float | None
+
+
+INPUT_PASS = Pass("updateGradInput", True, None)
+
+
+@register("nn.Module")
+class Module(Memory, Layer):
+    """A layer with Lua's API.
+
+    A subclass gives `formula` and gets the rest. It may instead override `updateOutput`,
+    `updateGradInput` and `accGradParameters`, as in Lua.
+    """
+
+    # Each parameter's field and its gradient's, in the order of `parameters()`.
+    _parameter_fields: ClassVar[tuple[tuple[str, str], ...]] = (("weight", "gradWeight"), ("bias", "gradBias"))
+    # Fields that `clearState` empties, besides `output` and `gradInput`.
+    _state_fields: ClassVar[tuple[str, ...]] = ()
+    # Scratch tensors that we do not use, but that Torch7's methods expect to find in a file.
+    _torch7_buffers: ClassVar[tuple[str, ...]] = ()
+    # Whether `gradInput = None` switches updateGradInput off, as it does for Linear.
+    _gradInput_is_optional: ClassVar[bool] = False
+
+    train: bool | None = None
+
+    def __init__(self) -> None:
+        self.output = torch.empty(0)
+        self.gradInput = torch.empty(0)
+
+    # Forward
+
+    def formula(self) -> Formula:
+        """The layer's maths: `partial(function, field=self.field, ...)`, a function of the input."""
+        raise NotImplementedError(f"{typename(self)} defines neither formula nor updateOutput")
+
+    def updateOutput(self, input: Activity) -> Activity:
+        self.output = self.formula()(input)
+        return self.output
+
+    def forward(self, input: Activity) -> Activity:
+        try:
+            with torch.no_grad():
+                return self.updateOutput(input)
+        except Exception as error:
+            raise located(error, self, input=input)  # noqa: B904
+
+    def __call__(self, *arguments: Any) -> Any:
+        """`module(x)` is forward, and `module(x, gradOutput)` adds backward.
+
+        With a graph node, a list of nodes or nothing, it makes an nngraph node.
+        """
+        first = arguments[0] if arguments else None
+        if not arguments or isinstance(first[0] if isinstance(first, list | tuple) and first else first, LuaObject):
+            node_class: Any = classes_named("nngraph.Node")[0]
+            return node_class._applying(self, *arguments)
+        output = self.forward(first)
+        return output if len(arguments) == 1 else (output, self.backward(*arguments))
+
+    def __neg__(self) -> Any:
+        """`-module` is an nngraph input node."""
+        return self()
+
+    def __rsub__(self, nodes: Any) -> Any:
+        """`node - module` chains nngraph nodes."""
+        node_class: Any = classes_named("nngraph.Node")[0]
+        return node_class._applying(self, nodes)
+
+    # Backward
+
+    def _backward(self, input: Activity, gradOutput: Activity, step: Pass) -> Activity:
+        """Give the input's gradient if `step` wants it, and accumulate the parameters' if it has a scale.
+
+        This default differentiates a second run of forward, so it does not suit random or stateful layers.
+        """
+        weights, gradients = self.parameters() if step.scale is not None else ([], [])
+        if not weights and not step.wants_input:
+            return None
+        gradInput, results = autodiff.gradients(self, self._recompute, input, gradOutput, step.wants_input, weights)
+        for gradient, result in zip(gradients, results, strict=True):
+            gradient.add_(result.reshape(gradient.shape), alpha=step.scale)
+        return gradInput
+
+    def _recompute(self, input: Activity) -> Activity:
+        if type(self).formula is not Module.formula:
+            return self.formula()(input)
+        with autodiff.substituted(self, {"output": self.output}):
+            return self.updateOutput(input)
+
+    def _serve(self, input: Activity, gradOutput: Activity, step: Pass) -> Activity:
+        if self.gradInput is None and self._gradInput_is_optional:
+            step = step._replace(wants_input=False)
+        try:
+            if gradOutput is None:
+                raise ValueError("there is no gradOutput: the next layer's gradInput is None")
+            if torch.is_grad_enabled():
+                with torch.no_grad():
+                    gradInput = self._backward(input, gradOutput, step)
+            else:
+                gradInput = self._backward(input, gradOutput, step)
+        except Exception as error:
+            raise located(error, self, input=input, gradOutput=gradOutput)  # noqa: B904
+        if step.wants_input:
+            self.gradInput = gradInput
+        return self.gradInput
+
+    def updateGradInput(self, input: Activity, gradOutput: Activity) -> Activity:
+        return self._serve(input, gradOutput, INPUT_PASS)
+
+    def accGradParameters(self, input: Activity, gradOutput: Activity, scale: float = 1) -> None:
+        self._serve(input, gradOutput, Pass("accGradParameters", False, scale))
+
+    def backward(self, input: Activity, gradOutput: Activity, scale: float | None = 1) -> Activity:
+        scale = 1 if scale is None else scale
+        cls, own = type(self), vars(self)
+        if (
+            cls.updateGradInput is Module.updateGradInput
+            and cls.accGradParameters is Module.accGradParameters
+            and "updateGradInput" not in own
+            and "accGradParameters" not in own
+        ):
+            return self._serve(input, gradOutput, Pass("backward", True, scale))
+        with torch.no_grad():
+            gradInput = self.updateGradInput(input, gradOutput)
+            if gradInput is not None:
+                self.gradInput = gradInput
+            self.accGradParameters(input, gradOutput, scale)
+        return self.gradInput
+
+    def accUpdateGradParameters(self, input: Activity, gradOutput: Activity, lr: float) -> None:
+        """Step the parameters by `-lr` times this gradient, leaving the accumulated gradients alone."""
+        steps = {gradient: torch.zeros_like(weight) for _, gradient, weight in self._own_parameters()}
+        with autodiff.substituted(self, steps):
+            self.accGradParameters(input, gradOutput, 1)
+        for _, gradient, weight in self._own_parameters():
+            weight.sub_(steps[gradient], alpha=lr)
+
+    def backwardUpdate(self, input: Activity, gradOutput: Activity, lr: float) -> Activity:
+        gradInput = self.updateGradInput(input, gradOutput)
+        self.accUpdateGradParameters(input, gradOutput, lr)
+        return gradInput
+
+    # Parameters
+
+    def _own_parameters(self) -> list[tuple[str, str, Tensor]]:
+        """The field, gradient field and value of each parameter that is not a child's."""
+        own = vars(self)
+        return [(name, grad, own[name]) for name, grad in self._parameter_fields if isinstance(own.get(name), Tensor)]
+
+    def _gradient(self, field: str, weight: Tensor) -> Tensor:
+        """The gradient in `field`, made anew if it was stripped from the file."""
+        gradient = vars(self).get(field)
+        if not isinstance(gradient, Tensor) or gradient.numel() != weight.numel():
+            with torch.inference_mode(False):
+                gradient = vars(self)[field] = torch.zeros_like(weight)
+        return gradient
+
+    def parameters(self) -> tuple[list[Tensor], list[Tensor]]:
+        """The weights and their gradients. A shared tensor is listed once for each use."""
+        if not (own := self._own_parameters()):
+            return [], []
+        return [weight for _, _, weight in own], [self._gradient(field, weight) for _, field, weight in own]
+
+    def getParameters(self) -> tuple[Tensor, Tensor]:
+        """Move all weights into one vector and all gradients into another, and return the two."""
+        return flatten_together(*self.parameters())
+
+    def flattenParameters(self) -> tuple[Tensor, Tensor]:
+        """PyTorch 0.4's name for `getParameters`."""
+        return self.getParameters()
+
+    def zeroGradParameters(self) -> None:
+        gradients = self.parameters()[1]
+        if gradients:
+            torch._foreach_zero_(gradients)
+
+    def updateParameters(self, learningRate: float) -> None:
+        for weight, gradient in zip(*self.parameters(), strict=True):
+            weight.sub_(shaped(gradient, weight.shape), alpha=learningRate)
+
+    def reset(self, stdv: float | None = None) -> Any:
+        """Draw new parameters."""
+        return self
+
+    def share(self: Self, mlp: Module, *names: str) -> Self:
+        """Make the named tensors views of `mlp`'s."""
+        for name in names:
+            if any(name == field for _, field, _ in self._own_parameters()):
+                self.parameters(), mlp.parameters()
+            mine = vars(self).get(name)
+            if mine is not None:
+                mine.data = getattr(mlp, name)
+                vars(self)["shared"] = vars(mlp)["shared"] = True
+        return self
+
+    def clone(self: Self, *names: str) -> Self:
+        """A deep copy, in which the named tensors stay shared with this module."""
+        memo: dict[int, Any] = {}
+        for module in self.listModules() if names else ():
+            shared = (vars(module).get(name) for name in names)
+            memo.update((id(tensor), tensor.detach()) for tensor in shared if isinstance(tensor, Tensor))
+        twin = copy.deepcopy(self, memo)
+        return twin.share(self, *names) if names else twin
+
+    # Mode and state
+
+    def training(self: Self) -> Self:
+        for _, child in self._children():
+            child.training()
+        self.train = True
+        return self
+
+    def evaluate(self: Self) -> Self:
+        for _, child in self._children():
+            child.evaluate()
+        self.train = False
+        return self
+
+    def clearState(self: Self) -> Self:
+        """Drop outputs, input gradients and scratch buffers."""
+        own = vars(self)
+        for name in ("output", "gradInput", *self._state_fields, *self._torch7_buffers):
+            if isinstance(own.get(name), Tensor):
+                own[name] = own[name].new_empty(0)
+            elif isinstance(own.get(name), list | dict):
+                own[name] = []
+            else:
+                own.pop(name, None)
+        for _, child in self._children():
+            child.clearState()
+        return self
+
+    # Structure
+
+    def _children(self) -> list[tuple[str, Module]]:
+        """The modules directly inside this one, each with its step in a path."""
+        modules = vars(self).get("modules")
+        listed = enumerate(modules, 1) if isinstance(modules, list) else ()
+        return [(str(position), module) for position, module in listed if isinstance(module, Module)]
+
+    def _child_names(self) -> dict[int, str]:
+        """The names that this module gives its children, by their ids. A layer's own is its field `name`."""
+        return {}
+
+    def layer(self, path_or_name: str | int) -> Module:
+        """The layer at a path such as "3.1", counting from 1, or the one of that name."""
+        return paths.find(self, path_or_name)  # type: ignore[no-any-return]
+
+    def features(self, input: Activity, *layers: str | int) -> list[Activity]:
+        """Run forward, and give the outputs of `layers` as they were before any in-place layer changed them."""
+        return paths.features(self, input, layers)
+
+    def _call(self, child: Any, method: str, input: Activity, *arguments: Any) -> Activity:
+        """Run a method of `child`. If it fails, the error learns the child's place."""
+        try:
+            return getattr(child, method)(input, *arguments)
+        except Exception as error:
+            failure = located(error, child, input=input)
+            failure._inside(self, next((label for label, other in self._children() if other is child), "?"))
+            raise failure  # noqa: B904
+
+    def _call_backward(self, child: Module, input: Activity, gradOutput: Activity, step: Pass) -> Activity:
+        """Pass `step` on to `child`, and give the child's gradInput."""
+        if step.scale is None:
+            gradInput = self._call(child, step.method, input, gradOutput)
+        else:
+            gradInput = self._call(child, step.method, input, gradOutput, step.scale)
+        if gradInput is not None:
+            child.gradInput = gradInput
+        return child.gradInput
+
+    def listModules(self) -> list[Module]:
+        """This module and all inside it, parents first."""
+        return [self, *(module for _, child in self._children() for module in child.listModules())]
+
+    def apply(self: Self, callback: Callable[[Module], Any]) -> Self:
+        callback(self)
+        for _, child in self._children():
+            child.apply(callback)
+        return self
+
+    def findModules(
+        self, name: str | type[Module], container: Module | None = None
+    ) -> tuple[list[Module], list[Module]]:
+        """The modules of one class, such as "nn.Linear", and the container of each."""
+        matches = typename(self) == name or type(self) is name
+        found: list[Module] = [self] if matches else []
+        containers = [self if container is None else container] * len(found)
+        for _, child in self._children():
+            more, parents = child.findModules(name, self)
+            found += more
+            containers += parents
+        return found, containers
+
+    def replace(self, callback: Callable[[Module], Module]) -> Module:
+        """Put `callback(module)` in the place of each module, parents first."""
+        result = callback(self)
+        modules = vars(self).get("modules")
+        if isinstance(modules, list):
+            modules[:] = [module.replace(callback) for module in modules]
+        return result
+
+    # Files and printing
+
+    def _upgrade(self, version: int) -> None:
+        # A file stripped of all buffers did not mean to switch gradInput off.
+        if self.output is None:
+            self.output = self._empty()
+            if self.gradInput is None:
+                self.gradInput = self._empty()
+
+    def _saved_fields(self) -> dict[str, Any]:
+        fields = super()._saved_fields()
+        # Torch7 writes into these buffers, so they must not alias each other as our results may.
+        for name in ("output", "gradInput"):
+            fields[name] = map_tensors(lambda t: t.clone(memory_format=torch.contiguous_format), fields[name])
+        empty = self._empty()
+        for name in self._torch7_buffers:
+            if fields.get(name) is None:
+                fields[name] = empty.clone()
+        fields["_type"] = tensor_type(empty.dtype)
+        return fields
+
+    def _summary(self) -> str:
+        """What follows the class name when the module is printed."""
+        return ""
+
+    def _heading(self) -> str:
+        return heading(self)
+
+    def __repr__(self) -> str:
+        return tree(self)

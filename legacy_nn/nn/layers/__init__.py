@@ -1,0 +1,1 @@
+"""The layers of torch/nn that slide no window, one file for each family."""

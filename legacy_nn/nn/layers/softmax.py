@@ -1,0 +1,56 @@
+"""Softmax and its kin, over the classes C of (C), (N, C), (C, H, W) or (N, C, H, W)."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import ClassVar
+
+import torch
+from torch import Tensor
+
+from ...functional.activation import class_dim, log_softmax, softmax, softmin
+from ..core.module import Formula, Module
+from ..core.parameterless import ShapePreserving
+from ..core.registry import register
+
+
+@register("nn.SoftMax")
+class SoftMax(ShapePreserving):
+    """`exp(x) / sum(exp(x))` over the classes."""
+
+    def formula(self) -> Formula:
+        return partial(softmax)
+
+    def _input_gradient(self, input: Tensor, gradOutput: Tensor) -> Tensor:
+        return torch._softmax_backward_data(gradOutput, self._latest_output(input), class_dim(input), input.dtype)
+
+
+@register("nn.LogSoftMax")
+class LogSoftMax(ShapePreserving):
+    """`x - log(sum(exp(x)))` over the classes."""
+
+    def formula(self) -> Formula:
+        return partial(log_softmax)
+
+    def _input_gradient(self, input: Tensor, gradOutput: Tensor) -> Tensor:
+        return torch._log_softmax_backward_data(gradOutput, self._latest_output(input), class_dim(input), input.dtype)
+
+
+@register("nn.SpatialSoftMax")
+class SpatialSoftMax(SoftMax):
+    """SoftMax under another name."""
+
+
+@register("nn.SpatialLogSoftMax")
+class SpatialLogSoftMax(LogSoftMax):
+    """LogSoftMax under another name."""
+
+
+@register("nn.SoftMin")
+class SoftMin(Module):
+    """The SoftMax of `-x`."""
+
+    _state_fields: ClassVar[tuple[str, ...]] = ("mininput",)
+
+    def formula(self) -> Formula:
+        return partial(softmin)

@@ -1,0 +1,1 @@
+"""The layers of torch/nn for sequences, images and volumes, one file for each family."""

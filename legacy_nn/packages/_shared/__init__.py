@@ -1,0 +1,1 @@
+"""What several packages have in common."""

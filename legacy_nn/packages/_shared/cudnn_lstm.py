@@ -1,0 +1,78 @@
+"""Runs an LSTM with Torch7's weights straight on cuDNN.
+
+Through `torch.lstm` and autograd, laying the weights out for cuDNN takes several times as long as a small layer does.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+
+from ...functional.recurrent import GATES_IFOG, reorder_gates
+from ...nn.core.tape import Compute, Tape
+from ...t7.sharing import whole_storage
+
+_LSTM_MODE = 2
+_backward = torch.ops.aten._cudnn_rnn_backward.default
+
+
+def is_usable(x: Tensor) -> bool:
+    return x.is_cuda and torch.version.hip is None and x.numel() > 0 and torch.backends.cudnn.is_acceptable(x)
+
+
+class Layout(NamedTuple):
+    """How `weight`, `bias` and a zero, laid end to end, map to cuDNN's one buffer and back."""
+
+    gather: Tensor
+    scatter: Tensor
+    zero: Tensor
+    # cuDNN reads only the buffer, but PyTorch takes the shapes of the gradients from these.
+    shapes: list[Tensor]
+
+
+@lru_cache(maxsize=16)
+def layout(inputs: int, hidden: int, dtype: torch.dtype, device: torch.device) -> Layout:
+    with torch.inference_mode(False):
+        count = (inputs + hidden + 1) * 4 * hidden
+        places = torch.arange(count, dtype=torch.int32, device=device).view(-1, 4 * hidden)
+        parts = reorder_gates(places.t(), GATES_IFOG).split([inputs, hidden, 1], 1)
+        used = torch.cat([part.flatten() for part in parts])
+        gather = torch.cat([used, used.new_full((4 * hidden,), count)])
+        zero = torch.zeros(1, dtype=dtype, device=device)
+        shapes = [zero.expand(4 * hidden, *rest) for rest in ([inputs], [hidden], [], [])]
+        return Layout(gather, used.argsort().int(), zero, shapes)
+
+
+class CudnnLstmTape(Tape):
+    """For the sources `x, h, c, weight, bias` of a plain LSTM with the gates i f o g."""
+
+    _kept: tuple[Any, ...] = ()
+
+    def forward(self, compute: Compute, sources: Sequence[Tensor], record: bool) -> tuple[Tensor, ...]:
+        x, h, c, weight, bias = sources
+        hidden = h.shape[1]
+        plan = layout(x.shape[2], hidden, weight.dtype, weight.device)
+        with torch.no_grad():
+            buffer = torch.cat([weight.reshape(-1), bias, plan.zero]).index_select(0, plan.gather)
+            given = (x.contiguous(), plan.shapes, 4, buffer, h.contiguous()[None], c.contiguous()[None])
+            settings: tuple[Any, ...] = (_LSTM_MODE, hidden, 0, 1, False, 0.0, record, False, [], None)
+            output, last_h, last_c, reserve, _ = torch._cudnn_rnn(*given, *settings)
+        results = output, last_h[0], last_c[0]
+        if record:
+            self._kept = plan, given, settings, reserve
+            self._keep(sources, results)
+        return results
+
+    def _pull_back(self, seeds: Sequence[Tensor | None]) -> Sequence[Tensor]:
+        (plan, given, settings, reserve), self._kept = self._kept, ()
+        of_output, *of_last = (None if seed is None else seed.contiguous() for seed in seeds)
+        of_last = [None if seed is None else seed[None] for seed in of_last]
+        of_x, of_h, of_c, of_buffer = _backward(
+            *given, self._results[0], of_output, *of_last, *settings, reserve, [True] * 4
+        )
+        rows = whole_storage(of_buffer[0]).index_select(0, plan.scatter).view(-1, len(plan.shapes[2]))
+        return of_x, of_h[0], of_c[0], rows[:-1], rows[-1]
