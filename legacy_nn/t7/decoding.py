@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 
 from .errors import FormatError, printable
+from .sharing import bytes_of
 
 _CUT_VALUE = "the file is truncated: it ends in the middle of a value"
 
@@ -58,7 +59,7 @@ class Decoder(ABC):
         if skip:
             self.file.seek(size, 1)
             return values
-        unfilled = values.numpy().data.cast("B") if count else memoryview(b"")
+        unfilled = bytes_of(values)
         while unfilled:
             received = self.file.readinto(unfilled)  # type: ignore[attr-defined]
             if not received:
@@ -99,7 +100,7 @@ class BinaryDecoder(Decoder):
         stored = torch.int32 if dtype == torch.int64 and self._long_size == 4 else dtype
         values = self._raw_array(count, stored, skip)
         if self._swapped and not skip:
-            values.numpy().byteswap(inplace=True)
+            np.frombuffer(bytes_of(values), f"u{stored.itemsize}").byteswap(inplace=True)
         return values.to(dtype)
 
 
@@ -173,4 +174,4 @@ class AsciiDecoder(Decoder):
             parsed = np.empty(0)
         if len(parsed) != count:
             raise self._malformed(line, f"a storage of {count:,} numbers")
-        return torch.from_numpy(parsed).to(dtype)
+        return torch.from_numpy(parsed).to(dtype, copy=True)

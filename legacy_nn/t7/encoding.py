@@ -6,8 +6,11 @@ import struct
 from collections.abc import Sequence
 from typing import IO
 
+import numpy as np
 import torch
 from torch import Tensor
+
+from .sharing import bytes_of
 
 
 class BinaryEncoder:
@@ -30,7 +33,7 @@ class BinaryEncoder:
         self._raw(text)
 
     def array(self, values: Tensor) -> None:
-        elements = values.numpy()
+        elements = np.frombuffer(bytes_of(values), f"u{values.dtype.itemsize}")
         self._raw(elements.astype(elements.dtype.newbyteorder("<"), copy=False).data.cast("B") if len(values) else b"")
 
     def _raw(self, data: bytes | memoryview) -> None:

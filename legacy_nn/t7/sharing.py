@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 from collections.abc import Callable, Hashable
 from typing import Any
 
@@ -17,6 +18,13 @@ def whole_storage(tensor: Tensor) -> Tensor:
     """All of `tensor`'s storage, as a vector."""
     count = tensor.untyped_storage().nbytes() // tensor.element_size()
     return tensor.detach().as_strided((count,), (1,), 0)
+
+
+def bytes_of(tensor: Tensor) -> memoryview:
+    """The memory of a contiguous CPU tensor. `Tensor.numpy` would forbid resizing its storage ever after."""
+    memory = (ctypes.c_char * tensor.nbytes).from_address(tensor.data_ptr())
+    memory.owner = tensor  # type: ignore[attr-defined]
+    return memoryview(memory).cast("B")
 
 
 def convert_tied(tensor: Tensor, convert: Callable[[Tensor], Tensor], cache: dict[Any, Any]) -> Tensor:

@@ -167,3 +167,12 @@ def test_torchfile_reads_what_we_write(tmp_path):
     assert (theirs.transposed == weight.t().numpy()).all()
     assert (theirs.words, theirs.rate) == ([b"a", b"b"], 0.5)
     assert legacy_nn.from_torchfile(theirs)["transposed"].stride() == (1, 4)
+
+
+@pytest.mark.parametrize("mode", ["binary", "ascii"])
+@pytest.mark.parametrize("dtype", [torch.uint8, torch.int64, torch.float32, torch.float64])
+def test_storages_can_grow_after_saving_and_loading(mode, dtype):
+    file, original = io.BytesIO(), torch.arange(3, dtype=dtype)
+    legacy_nn.save(file, original, mode)
+    for tensor in (original, legacy_nn.load(io.BytesIO(file.getvalue()))):
+        assert tensor.resize_(1000)[:3].tolist() == [0, 1, 2]
