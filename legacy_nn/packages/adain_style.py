@@ -17,7 +17,10 @@ __all__ = ["AdaptiveInstanceNormalization", "InstanceNormalization"]
 
 @register("nn.InstanceNormalization", when=lambda fields: "prev_N" in fields and "affine" in fields)
 class InstanceNormalization(InstanceNorm):
-    """Normalises each plane of each image by its own statistics, unless it is `disabled`."""
+    """Normalises each plane of each image by its own statistics, unless it is `disabled`.
+
+    Shape: `([N,] nOutput, H, W)`, unchanged.
+    """
 
     disabled: bool | None = None
 
@@ -35,7 +38,10 @@ class InstanceNormalization(InstanceNorm):
 
 @register("nn.AdaptiveInstanceNormalization", when=lambda fields: "batchSize" in fields)
 class AdaptiveInstanceNormalization(Module):
-    """Of `[content, style]`, the content with the mean and deviation of each of the style's planes."""
+    """Of `[content, style]`, the content with the mean and deviation of each of the style's planes.
+
+    Shape: `[([N,] nOutput, H, W), ([N,] nOutput, H2, W2)] -> (N, nOutput, H, W)`.
+    """
 
     disabled: bool | None = None
 

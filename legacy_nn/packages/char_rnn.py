@@ -17,7 +17,10 @@ __all__ = ["OneHot"]
 
 @register("OneHot")
 class OneHot(Parameterless):
-    """Indices (batch), which count from 1, as rows (batch, outputSize). It gives no gradient."""
+    """Indices (batch), which count from 1, as rows (batch, outputSize). It gives no gradient.
+
+    Shape: `(N) -> (N, outputSize)`.
+    """
 
     def __init__(self, outputSize: int) -> None:
         super().__init__()

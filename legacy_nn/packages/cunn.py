@@ -29,7 +29,10 @@ __all__ = ["GPU", "DataParallelTable", "SpatialConvolutionCUDA", "SpatialMaxPool
 
 @register("nn.GPU")
 class GPU(Decorator):
-    """Runs `module` wherever its parameters are. `device` and `outdevice` are only kept for saving."""
+    """Runs `module` wherever its parameters are. `device` and `outdevice` are only kept for saving.
+
+    Shape: `x -> module(x)`.
+    """
 
     _state_fields: ClassVar[tuple[str, ...]] = ("_input", "_gradOutput")
 
@@ -55,6 +58,8 @@ class DataParallelTable(Decorator):
 
     The shares matter to batch normalisation in training. Then they run one after another here: each is normalised
     by its own statistics, and only the first updates the running ones.
+
+    Shape: `x -> module(x)`.
     """
 
     _version: ClassVar[int] = 3
@@ -158,6 +163,8 @@ class SpatialConvolutionCUDA(Filter, Spatial):
     """A convolution of (nInputPlane, height, width, batch) with `weight` (nInputPlane, kH, kW, nOutputPlane).
 
     `padding` is the total of two opposite sides.
+
+    Shape: `(nInputPlane, H, W, N) -> (nOutputPlane, oH, oW, N)`.
     """
 
     _torch7_buffers: ClassVar[tuple[str, ...]] = ("gradWeightPartial",)
@@ -201,7 +208,10 @@ class SpatialConvolutionCUDA(Filter, Spatial):
 
 @register("nn.SpatialMaxPoolingCUDA")
 class SpatialMaxPoolingCUDA(Reducer, Spatial):
-    """The largest value in each `kW` x `kH` window of (planes, height, width, batch)."""
+    """The largest value in each `kW` x `kH` window of (planes, height, width, batch).
+
+    Shape: `(C, H, W, N) -> (C, oH, oW, N)`.
+    """
 
     def __init__(self, kW: int, kH: int, dW: int | None = None, dH: int | None = None) -> None:
         super().__init__()

@@ -15,7 +15,10 @@ __all__ = ["SpatialConstDiagonal", "SpatialSymmetricPadding"]
 
 @register("nn.SpatialSymmetricPadding")
 class SpatialSymmetricPadding(OddPadding):
-    """Pads (batch, planes, height, width) with its mirror image, edge included. Backward leaves the border out."""
+    """Pads (batch, planes, height, width) with its mirror image, edge included. Backward leaves the border out.
+
+    Shape: `(N, C, H, W) -> (N, C, pad_t + H + pad_b, pad_l + W + pad_r)`.
+    """
 
     def formula(self) -> Formula:
         return partial(mirror_borders, padding=self._amounts())
@@ -23,4 +26,7 @@ class SpatialSymmetricPadding(OddPadding):
 
 @register("nn.SpatialConstDiagonal")
 class SpatialConstDiagonal(ConstAffine):
-    """The earlier name of inn.ConstAffine."""
+    """The earlier name of inn.ConstAffine.
+
+    Shape: `(N, nOutputPlane) or (N, nOutputPlane, H, W)`, unchanged.
+    """

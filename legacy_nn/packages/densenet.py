@@ -21,6 +21,8 @@ class DenseConnectLayerCustom(Framed):
     """Joins a list of features along their planes, runs its two modules on them, and appends the result to the list.
 
     `opt` gives `growthRate` and `bottleneck`.
+
+    Shape: `n x [(N, C, H, W)] -> the same, and (N, growthRate, H, W)`.
     """
 
     _print_style: ClassVar[str] = "list"

@@ -18,7 +18,10 @@ __all__ = ["Rectifier", "Scale"]
 
 @register("nn.Rectifier")
 class Rectifier(ShapePreserving):
-    """`max(x, 0)`."""
+    """`max(x, 0)`.
+
+    Shape: `(...) -> (...)`.
+    """
 
     def formula(self) -> Formula:
         return partial(F.relu, inplace=False)
@@ -29,7 +32,10 @@ class Rectifier(ShapePreserving):
 
 @register("nn.Scale", when=lambda fields: "height" in fields and "width" in fields)
 class Scale(Module):
-    """The luminance of an RGB frame, resized to (1, height, width). Of a batch, it takes the first frame."""
+    """The luminance of an RGB frame, resized to (1, height, width). Of a batch, it takes the first frame.
+
+    Shape: `([N,] 3, H, W) -> (1, height, width)`.
+    """
 
     def __init__(self, height: int, width: int) -> None:
         super().__init__()

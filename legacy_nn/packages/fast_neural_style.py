@@ -16,7 +16,10 @@ __all__ = ["GramMatrix", "InstanceNormalization", "ShaveImage", "TotalVariation"
 
 @register("nn.InstanceNormalization", when=lambda fields: "prev_N" in fields and "affine" not in fields)
 class InstanceNormalization(InstanceNorm):
-    """Normalises each plane of each image by its own statistics, then applies `weight` and `bias`."""
+    """Normalises each plane of each image by its own statistics, then applies `weight` and `bias`.
+
+    Shape: `([N,] nOutput, H, W)`, unchanged.
+    """
 
     def __init__(self, nOutput: int, eps: float | None = 1e-5) -> None:
         super().__init__(nOutput, eps, affine=True)
@@ -25,7 +28,10 @@ class InstanceNormalization(InstanceNorm):
 
 @register("nn.ShaveImage", when=lambda fields: "size" in fields)
 class ShaveImage(Module):
-    """Cuts `size` pixels from every side of (batch, planes, height, width)."""
+    """Cuts `size` pixels from every side of (batch, planes, height, width).
+
+    Shape: `(N, C, H, W) -> (N, C, H - 2 * size, W - 2 * size)`.
+    """
 
     def __init__(self, size: int) -> None:
         super().__init__()
@@ -37,12 +43,18 @@ class ShaveImage(Module):
 
 @register("nn.TotalVariation", when=lambda fields: "strength" in fields)
 class TotalVariation(VariationPenalty):
-    """The identity. Backward adds `strength` times the gradient of the squared total variation."""
+    """The identity. Backward adds `strength` times the gradient of the squared total variation.
+
+    Shape: `(N, C, H, W)`, unchanged.
+    """
 
 
 @register("nn.GramMatrix", when=lambda fields: "normalize" in fields)
 class GramMatrix(Module):
-    """The dot products between an image's planes, divided by its element count if `normalize`."""
+    """The dot products between an image's planes, divided by its element count if `normalize`.
+
+    Shape: `([N,] C, H, W) -> ([N,] C, C)`.
+    """
 
     _torch7_buffers: ClassVar[tuple[str, ...]] = ("buffer",)
 

@@ -40,6 +40,8 @@ class ConstAffine(ShapePreserving):
     """`x * a + b`, with a pair for each plane, which is not trained: a frozen batch normalisation.
 
     As in Lua, the constructor ignores `inplace`, but the field of that name counts.
+
+    Shape: `(N, nOutputPlane) or (N, nOutputPlane, H, W)`, unchanged.
     """
 
     inplace: bool = False
@@ -66,6 +68,8 @@ class ROIPooling(Module):
 
     A region is (image, left, top, right, bottom), counted from 1 and scaled by `spatial_scale`.
     With `v2` the bins do not overlap; without it they are Fast R-CNN's.
+
+    Shape: `[(N, C, height, width), (R, 5)] -> (R, C, H, W)`.
     """
 
     _torch7_buffers: ClassVar[tuple[str, ...]] = ("indices",)
@@ -90,7 +94,10 @@ class ROIPooling(Module):
 
 @register("inn.MeanSubtraction")
 class MeanSubtraction(Module):
-    """Subtracts the image `mean` from each image."""
+    """Subtracts the image `mean` from each image.
+
+    Shape: `([N,] C, H, W)`, unchanged.
+    """
 
     def __init__(self, mean: Tensor) -> None:
         super().__init__()
@@ -115,24 +122,36 @@ class _RoundingUp(Module):
 
 @register("inn.SpatialMaxPooling")
 class SpatialMaxPooling(_RoundingUp, max_pooling.SpatialMaxPooling):
-    """nn.SpatialMaxPooling in ceil mode."""
+    """nn.SpatialMaxPooling in ceil mode.
+
+    Shape: `([N,] C, H, W) -> ([N,] C, oH, oW)`.
+    """
 
 
 @register("inn.SpatialAveragePooling")
 class SpatialAveragePooling(_RoundingUp, pooling.SpatialAveragePooling):
-    """nn.SpatialAveragePooling in ceil mode."""
+    """nn.SpatialAveragePooling in ceil mode.
+
+    Shape: `([N,] C, H, W) -> ([N,] C, oH, oW)`.
+    """
 
     divide: bool = True
 
 
 @register("inn.SpatialCrossResponseNormalization")
 class SpatialCrossResponseNormalization(local_normalization.SpatialCrossMapLRN):
-    """The earlier name of nn.SpatialCrossMapLRN."""
+    """The earlier name of nn.SpatialCrossMapLRN.
+
+    Shape: `([N,] C, H, W)`, unchanged.
+    """
 
 
 @register("inn.SpatialSameResponseNormalization", when=lambda fields: "modules" in fields)
 class SpatialSameResponseNormalization(Sequential):
-    """`x / (1 + alpha * mean(x^2))^beta`, where the mean is over `size` x `size` pixels of one plane."""
+    """`x / (1 + alpha * mean(x^2))^beta`, where the mean is over `size` x `size` pixels of one plane.
+
+    Shape: `([N,] C, H, W)`, unchanged.
+    """
 
     def __init__(self, size: int | None = 3, alpha: float | None = 5e-5, beta: float | None = 0.75) -> None:
         super().__init__()
@@ -144,7 +163,10 @@ class SpatialSameResponseNormalization(Sequential):
 
 @register("inn.SpatialPyramidPooling")
 class SpatialPyramidPooling(Concat):
-    """Adaptive max pooling to each (width, height) of `levels`, flattened and joined. The batch is optional."""
+    """Adaptive max pooling to each (width, height) of `levels`, flattened and joined. The batch is optional.
+
+    Shape: `([N,] C, H, W) -> ([N,] C * sum of width * height over the levels)`.
+    """
 
     def __init__(self, *levels: Sequence[Any]) -> None:
         super().__init__(-1)
@@ -161,7 +183,10 @@ class SpatialPyramidPooling(Concat):
 
 @register("inn.SpatialStochasticPooling")
 class SpatialStochasticPooling(Replayed):
-    """Draws an entry of each window in proportion to its size. Evaluation gives that draw's mean."""
+    """Draws an entry of each window in proportion to its size. Evaluation gives that draw's mean.
+
+    Shape: `([N,] C, H, W) -> ([N,] C, oH, oW)`.
+    """
 
     _torch7_buffers: ClassVar[tuple[str, ...]] = ("indices",)
 

@@ -16,7 +16,10 @@ __all__ = ["Normalize2", "SpatialConvolution1_fw"]
 
 @register("nn.Normalize2")
 class Normalize2(Module):
-    """Divides each pixel of (batch, planes, height, width) by `sqrt(sum(x^2) + 1e-5)` over its planes."""
+    """Divides each pixel of (batch, planes, height, width) by `sqrt(sum(x^2) + 1e-5)` over its planes.
+
+    Shape: `(N, C, H, W)`, unchanged.
+    """
 
     _torch7_buffers: ClassVar[tuple[str, ...]] = ("norm",)
 
@@ -26,7 +29,10 @@ class Normalize2(Module):
 
 @register("nn.SpatialConvolution1_fw")
 class SpatialConvolution1_fw(Module):
-    """A 1x1 convolution with `weight` (outputSize, inputSize). It starts as zeros, to be copied from a Linear."""
+    """A 1x1 convolution with `weight` (outputSize, inputSize). It starts as zeros, to be copied from a Linear.
+
+    Shape: `([N,] inputSize, H, W) -> ([N,] outputSize, H, W)`.
+    """
 
     def __init__(self, inputSize: int, outputSize: int) -> None:
         super().__init__()

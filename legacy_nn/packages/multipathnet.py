@@ -19,7 +19,10 @@ __all__ = ["BBoxNorm", "NoBackprop"]
 
 @register("nn.NoBackprop")
 class NoBackprop(Framed):
-    """Runs its module, and gives no gradient to it or to the input."""
+    """Runs its module, and gives no gradient to it or to the input.
+
+    Shape: `x -> module(x)`.
+    """
 
     _version: ClassVar[int] = 2
 
@@ -37,7 +40,10 @@ class NoBackprop(Framed):
 
 @register("nn.BBoxNorm")
 class BBoxNorm(Module):
-    """The identity after `training()`. Otherwise `x * std + mean` in place, for each group of four columns."""
+    """The identity after `training()`. Otherwise `x * std + mean` in place, for each group of four columns.
+
+    Shape: `(N, 4 * classes)`, unchanged.
+    """
 
     def __init__(self, mean: Tensor, std: Tensor) -> None:
         super().__init__()

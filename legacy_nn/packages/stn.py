@@ -16,7 +16,10 @@ __all__ = ["AffineGridGeneratorBHWD", "AffineTransformMatrixGenerator", "Bilinea
 
 @register("nn.AffineTransformMatrixGenerator")
 class AffineTransformMatrixGenerator(Module):
-    """(batch, 2, 3) from the chosen ones of (angle, scale, two shifts), or from six entries if none is chosen."""
+    """(batch, 2, 3) from the chosen ones of (angle, scale, two shifts), or from six entries if none is chosen.
+
+    Shape: `([N,] 1 to 6) -> ([N,] 2, 3)`.
+    """
 
     useRotation: bool | None = None
     useScale: bool | None = None
@@ -37,7 +40,10 @@ class AffineTransformMatrixGenerator(Module):
 
 @register("nn.AffineGridGeneratorBHWD")
 class AffineGridGeneratorBHWD(Module):
-    """Matrices (batch, 2, 3) to the places (batch, height, width, 2) to which they send a grid over -1..1."""
+    """Matrices (batch, 2, 3) to the places (batch, height, width, 2) to which they send a grid over -1..1.
+
+    Shape: `([N,] 2, 3) -> ([N,] height, width, 2)`.
+    """
 
     def __init__(self, height: int, width: int) -> None:
         super().__init__()
@@ -58,7 +64,10 @@ class AffineGridGeneratorBHWD(Module):
 
 @register("nn.BilinearSamplerBHWD")
 class BilinearSamplerBHWD(Module):
-    """Of `[images, grid]`, the images read at the grid's places. Outside -1..1 they are 0."""
+    """Of `[images, grid]`, the images read at the grid's places. Outside -1..1 they are 0.
+
+    Shape: `[([N,] H, W, C), ([N,] oH, oW, 2)] -> ([N,] oH, oW, C)`.
+    """
 
     def __init__(self) -> None:
         super().__init__()

@@ -20,7 +20,10 @@ __all__ = ["GenNoise", "InstanceNormalization", "NoiseFill", "SpatialCircularPad
 
 @register("nn.InstanceNormalization", when=lambda fields: "prev_batch_size" in fields)
 class InstanceNormalization(InstanceNorm):
-    """Normalises each plane of each image by its own statistics. The running ones are never used."""
+    """Normalises each plane of each image by its own statistics. The running ones are never used.
+
+    Shape: `([N,] nOutput, H, W)`, unchanged.
+    """
 
     def __init__(
         self, nOutput: int, eps: float | None = 1e-5, momentum: float | None = 0, affine: bool | None = True
@@ -34,12 +37,18 @@ class InstanceNormalization(InstanceNorm):
 
 @register("nn.TVLoss", when=lambda fields: "strength" in fields)
 class TVLoss(VariationPenalty):
-    """The identity. Backward adds `strength` times the gradient of the squared total variation."""
+    """The identity. Backward adds `strength` times the gradient of the squared total variation.
+
+    Shape: `(N, C, H, W)`, unchanged.
+    """
 
 
 @register("nn.SpatialCircularPadding", when=lambda fields: "pad_l" in fields)
 class SpatialCircularPadding(OddPadding):
-    """Pads (batch, planes, height, width) with its opposite edges. Backward leaves the corners out."""
+    """Pads (batch, planes, height, width) with its opposite edges. Backward leaves the corners out.
+
+    Shape: `(N, C, H, W) -> (N, C, pad_t + H + pad_b, pad_l + W + pad_r)`.
+    """
 
     def formula(self) -> Formula:
         return partial(wrap_borders, padding=self._amounts())
@@ -47,7 +56,10 @@ class SpatialCircularPadding(OddPadding):
 
 @register("nn.NoiseFill", when=lambda fields: "num_noise_channels" in fields)
 class NoiseFill(ShapePreserving):
-    """Replaces the last planes with uniform noise in 0..mult, in both modes. The gradient passes unchanged."""
+    """Replaces the last planes with uniform noise in 0..mult, in both modes. The gradient passes unchanged.
+
+    Shape: `(N, C, H, W)`, unchanged.
+    """
 
     mult: float = 1
 
@@ -67,6 +79,8 @@ class GenNoise(Parameterless):
     """`num_planes` planes of normal noise with deviation `mult`, of the input's size, in both modes.
 
     The first release had no `num_planes`: it overwrites the input's first three planes with uniform noise.
+
+    Shape: `(N, C, H, W) -> (N, num_planes, H, W)`.
     """
 
     num_planes: int | None = None

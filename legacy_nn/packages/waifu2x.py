@@ -22,7 +22,10 @@ __all__ = ["AuxiliaryLossTable", "GradWeight", "InplaceClip01", "LeakyReLU", "Sc
 @register("nn.LeakyReLU", when=lambda fields: "negative_scale" in fields and "negval" not in fields)
 @register("w2nn.LeakyReLU")
 class LeakyReLU(Module):
-    """`x`, times `negative_scale` where it is negative."""
+    """`x`, times `negative_scale` where it is negative.
+
+    Shape: `(...) -> (...)`.
+    """
 
     _torch7_buffers: ClassVar[tuple[str, ...]] = ("negative",)
 
@@ -36,7 +39,10 @@ class LeakyReLU(Module):
 
 @register("w2nn.InplaceClip01")
 class InplaceClip01(ShapePreserving):
-    """Clamps the input to 0..1 in place. The gradient passes unchanged."""
+    """Clamps the input to 0..1 in place. The gradient passes unchanged.
+
+    Shape: `(...) -> (...)`.
+    """
 
     def formula(self) -> Formula:
         return partial(clip_passing_gradient, low=0, high=1, inplace=True)
@@ -47,7 +53,10 @@ class InplaceClip01(ShapePreserving):
 
 @register("w2nn.ScaleTable")
 class ScaleTable(Module):
-    """Of `[images, factors]`, each plane times its factor, as in a squeeze-and-excitation block."""
+    """Of `[images, factors]`, each plane times its factor, as in a squeeze-and-excitation block.
+
+    Shape: `[(N, C, H, W), (N, C, 1, 1)] -> (N, C, H, W)`.
+    """
 
     _torch7_buffers: ClassVar[tuple[str, ...]] = ("grad_tmp", "scale")
 
@@ -61,7 +70,10 @@ class ScaleTable(Module):
 
 @register("w2nn.AuxiliaryLossTable")
 class AuxiliaryLossTable(Module):
-    """Passes on a whole list after `training()`, and otherwise only its entry `i`."""
+    """Passes on a whole list after `training()`, and otherwise only its entry `i`.
+
+    Shape: `[x1, ..., xn] -> the same, or xi`.
+    """
 
     _torch7_buffers: ClassVar[tuple[str, ...]] = ("output_tensor",)
     _state_fields: ClassVar[tuple[str, ...]] = ("output_table",)
@@ -80,7 +92,10 @@ class AuxiliaryLossTable(Module):
 
 @register("w2nn.GradWeight")
 class GradWeight(Module):
-    """A copy of the input, whose gradient is multiplied by `constant_scalar`."""
+    """A copy of the input, whose gradient is multiplied by `constant_scalar`.
+
+    Shape: `(...) -> (...)`.
+    """
 
     def __init__(self, constant_scalar: float) -> None:
         super().__init__()

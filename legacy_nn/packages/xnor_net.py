@@ -13,7 +13,10 @@ __all__ = ["BinActiveZ"]
 
 @register("nn.BinActiveZ")
 class BinActiveZ(Module):
-    """The sign of the input. The gradient passes where the input is strictly between -1 and 1."""
+    """The sign of the input. The gradient passes where the input is strictly between -1 and 1.
+
+    Shape: `(...) -> (...)`.
+    """
 
     def formula(self) -> Formula:
         return partial(binarize)

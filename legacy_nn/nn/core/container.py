@@ -105,7 +105,10 @@ class Container(Module):
 
 @register("nn.Sequential")
 class Sequential(Container):
-    """Feeds each module's output to the next."""
+    """Feeds each module's output to the next.
+
+    Shape: `x -> last(...(second(first(x))))`.
+    """
 
     _print_style: ClassVar[str] = "chain"
 
@@ -125,7 +128,10 @@ class Sequential(Container):
 
 @register("nn.ConcatTable")
 class ConcatTable(Container):
-    """Gives the input to every module, and lists their outputs."""
+    """Gives the input to every module, and lists their outputs.
+
+    Shape: `x -> [y1, ..., yn]`.
+    """
 
     _print_style: ClassVar[str] = "branches"
 
@@ -146,7 +152,10 @@ class ConcatTable(Container):
 
 @register("nn.Decorator")
 class Decorator(Container):
-    """Computes what the module inside it does. Also the base of layers that are built of other layers."""
+    """Computes what the module inside it does. Also the base of layers that are built of other layers.
+
+    Shape: `x -> module(x)`.
+    """
 
     _print_style: ClassVar[str] = "decorator"
 

@@ -36,6 +36,8 @@ class ClassNLLCriterion(_NLLCriterion):
     """`-input[label]`, for log-probabilities (classes) or (batch, classes).
 
     The mean is over the weights of the labels other than `ignoreIndex`, and is 0 if there are none.
+
+    Shape: `([N,] C), ([N]) -> loss`.
     """
 
     ignoreIndex: int = -100
@@ -57,7 +59,10 @@ class ClassNLLCriterion(_NLLCriterion):
 
 @register("nn.SpatialClassNLLCriterion")
 class SpatialClassNLLCriterion(_NLLCriterion):
-    """`-input[label]` at each pixel, for input (batch, classes, height, width) and labels (batch, height, width)."""
+    """`-input[label]` at each pixel, for input (batch, classes, height, width) and labels (batch, height, width).
+
+    Shape: `(N, C, H, W), (N, H, W) -> loss`.
+    """
 
     def formula(self) -> Formula:
         return partial(class_losses.spatial_class_nll, weights=self.weights, average=self.sizeAverage)
@@ -70,7 +75,10 @@ class SpatialClassNLLCriterion(_NLLCriterion):
 
 @register("nn.CrossEntropyCriterion")
 class CrossEntropyCriterion(Criterion):
-    """LogSoftMax followed by the ClassNLLCriterion in `nll`. Dimensions of size 1 are dropped first."""
+    """LogSoftMax followed by the ClassNLLCriterion in `nll`. Dimensions of size 1 are dropped first.
+
+    Shape: `([N,] C), ([N]) -> loss`.
+    """
 
     nll: ClassNLLCriterion
     sizeAverage: bool | None = None
@@ -104,7 +112,10 @@ class CrossEntropyCriterion(Criterion):
 
 @register("nn.MultiMarginCriterion")
 class MultiMarginCriterion(WeightedCriterion):
-    """The sum of `max(0, margin - input[label] + input[other])^p` over other classes, divided by the class count."""
+    """The sum of `max(0, margin - input[label] + input[other])^p` over other classes, divided by the class count.
+
+    Shape: `([N,] C), ([N]) -> loss`.
+    """
 
     p: int = 1
     margin: float = 1
@@ -124,7 +135,10 @@ class MultiMarginCriterion(WeightedCriterion):
 
 @register("nn.MultiLabelMarginCriterion")
 class MultiLabelMarginCriterion(AveragedCriterion):
-    """MultiMarginCriterion for several labels. The target has the input's shape, and a 0 ends a row's labels."""
+    """MultiMarginCriterion for several labels. The target has the input's shape, and a 0 ends a row's labels.
+
+    Shape: `([N,] C), ([N,] C) -> loss`.
+    """
 
     def __init__(self) -> None:
         super().__init__()
@@ -138,7 +152,10 @@ class MultiLabelMarginCriterion(AveragedCriterion):
 
 @register("nn.ClassSimplexCriterion")
 class ClassSimplexCriterion(AveragedCriterion):
-    """Squared error against the label's vertex of a regular simplex in `nClasses` dimensions."""
+    """Squared error against the label's vertex of a regular simplex in `nClasses` dimensions.
+
+    Shape: `([N,] nClasses), ([N]) -> loss`.
+    """
 
     simplex: Tensor
 

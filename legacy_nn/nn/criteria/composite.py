@@ -61,7 +61,10 @@ class _WeightedSum(Criterion):
 
 @register("nn.MultiCriterion")
 class MultiCriterion(_WeightedSum):
-    """A weighted sum of criteria, which all get the same input and target."""
+    """A weighted sum of criteria, which all get the same input and target.
+
+    Shape: `input, target -> loss`.
+    """
 
     def updateGradInput(self, input: Activity, target: Activity = None) -> Activity:
         self.gradInput = zeros_like(input)
@@ -78,7 +81,10 @@ class MultiCriterion(_WeightedSum):
 
 @register("nn.ParallelCriterion")
 class ParallelCriterion(_WeightedSum):
-    """A weighted sum of criteria, each on its own entry of the input and, unless `repeatTarget`, of the target."""
+    """A weighted sum of criteria, each on its own entry of the input and, unless `repeatTarget`, of the target.
+
+    Shape: `n x [input], n x [target] -> loss`.
+    """
 
     repeatTarget: bool | None = None
 
@@ -106,7 +112,10 @@ class ParallelCriterion(_WeightedSum):
 
 @register("nn.ModuleCriterion")
 class ModuleCriterion(Criterion):
-    """`criterion(inputModule(input), targetModule(target))`. Either module may be left out."""
+    """`criterion(inputModule(input), targetModule(target))`. Either module may be left out.
+
+    Shape: `input, target -> loss`.
+    """
 
     criterion: Criterion
     inputModule: Module | None = None

@@ -23,7 +23,10 @@ class _PairCriterion(MarginedCriterion):
 
 @register("nn.L1HingeEmbeddingCriterion")
 class L1HingeEmbeddingCriterion(_PairCriterion):
-    """One pair's L1 distance if the target is 1, and `max(0, margin - distance)` if -1. The default margin is 1."""
+    """One pair's L1 distance if the target is 1, and `max(0, margin - distance)` if -1. The default margin is 1.
+
+    Shape: `[(D), (D)], number -> loss`.
+    """
 
     def formula(self) -> Formula:
         return partial(pair_losses.l1_hinge_embedding, margin=self.margin)
@@ -31,7 +34,10 @@ class L1HingeEmbeddingCriterion(_PairCriterion):
 
 @register("nn.CosineEmbeddingCriterion")
 class CosineEmbeddingCriterion(_PairCriterion):
-    """`1 - cos` where the target is 1, and `max(0, cos - margin)` where it is -1. The default margin is 0."""
+    """`1 - cos` where the target is 1, and `max(0, cos - margin)` where it is -1. The default margin is 0.
+
+    Shape: `[([N,] D), ([N,] D)], ([N]) -> loss`.
+    """
 
     margin: float = 0
 
@@ -41,7 +47,10 @@ class CosineEmbeddingCriterion(_PairCriterion):
 
 @register("nn.MarginRankingCriterion")
 class MarginRankingCriterion(_PairCriterion):
-    """`max(0, margin - target * (first - second))`, averaged over rows. The default margin is 1."""
+    """`max(0, margin - target * (first - second))`, averaged over rows. The default margin is 1.
+
+    Shape: `[(N), (N)], (N) -> loss`.
+    """
 
     def formula(self) -> Formula:
         return partial(pair_losses.margin_ranking, margin=self.margin, average=self.sizeAverage)
@@ -49,7 +58,10 @@ class MarginRankingCriterion(_PairCriterion):
 
 @register("nn.DistanceRatioCriterion")
 class DistanceRatioCriterion(AveragedCriterion):
-    """`-log(exp(-near) / (exp(-near) + exp(-far)))` for the distances `[near, far]`, averaged over rows."""
+    """`-log(exp(-near) / (exp(-near) + exp(-far)))` for the distances `[near, far]`, averaged over rows.
+
+    Shape: `[(N, 1), (N, 1)] -> loss`.
+    """
 
     def formula(self) -> Formula:
         return partial(pair_losses.distance_ratio, average=self.sizeAverage)

@@ -44,7 +44,10 @@ class WeightedCriterion(AveragedCriterion):
 
 @register("nn.MSECriterion")
 class MSECriterion(AveragedCriterion):
-    """`(input - target)^2`."""
+    """`(input - target)^2`.
+
+    Shape: `(...), (...) -> loss`.
+    """
 
     def formula(self) -> Formula:
         return partial(losses.squared_error, average=self.sizeAverage)
@@ -55,7 +58,10 @@ class MSECriterion(AveragedCriterion):
 
 @register("nn.WeightedMSECriterion")
 class WeightedMSECriterion(AveragedCriterion):
-    """`(input - w * target)^2`: the weights multiply the target, not the error."""
+    """`(input - w * target)^2`: the weights multiply the target, not the error.
+
+    Shape: `(...), (...) -> loss`.
+    """
 
     weight: Tensor
 
@@ -69,7 +75,10 @@ class WeightedMSECriterion(AveragedCriterion):
 
 @register("nn.SpatialAutoCropMSECriterion")
 class SpatialAutoCropMSECriterion(AveragedCriterion):
-    """Squared error of an image against the centre of a target that may be larger."""
+    """Squared error of an image against the centre of a target that may be larger.
+
+    Shape: `([N,] C, H, W), ([N,] C, H2, W2) -> loss`.
+    """
 
     def formula(self) -> Formula:
         return partial(losses.cropped_squared_error, average=self.sizeAverage)
@@ -77,7 +86,10 @@ class SpatialAutoCropMSECriterion(AveragedCriterion):
 
 @register("nn.AbsCriterion")
 class AbsCriterion(AveragedCriterion):
-    """`|input - target|`, with slope +1 at 0."""
+    """`|input - target|`, with slope +1 at 0.
+
+    Shape: `(...), (...) -> loss`.
+    """
 
     def formula(self) -> Formula:
         return partial(losses.absolute_error, average=self.sizeAverage)
@@ -89,7 +101,10 @@ class AbsCriterion(AveragedCriterion):
 
 @register("nn.SmoothL1Criterion")
 class SmoothL1Criterion(AveragedCriterion):
-    """Half the squared error below 1, and the absolute error less 1/2 above."""
+    """Half the squared error below 1, and the absolute error less 1/2 above.
+
+    Shape: `(...), (...) -> loss`.
+    """
 
     def formula(self) -> Formula:
         return partial(losses.smooth_absolute_error, average=self.sizeAverage)
@@ -100,7 +115,10 @@ class SmoothL1Criterion(AveragedCriterion):
 
 @register("nn.L1Cost")
 class L1Cost(Criterion):
-    """`sum(|input|)`. It takes no target."""
+    """`sum(|input|)`. It takes no target.
+
+    Shape: `(...) -> loss`.
+    """
 
     def formula(self) -> Formula:
         return partial(losses.absolute_sum)
@@ -108,7 +126,10 @@ class L1Cost(Criterion):
 
 @register("nn.BCECriterion")
 class BCECriterion(WeightedCriterion):
-    """`-target * log(input) - (1 - target) * log(1 - input)`, for probabilities."""
+    """`-target * log(input) - (1 - target) * log(1 - input)`, for probabilities.
+
+    Shape: `(...), (...) -> loss`.
+    """
 
     def formula(self) -> Formula:
         return partial(losses.binary_cross_entropy, weights=self.weights, average=self.sizeAverage)
@@ -121,7 +142,10 @@ class BCECriterion(WeightedCriterion):
 
 @register("nn.MultiLabelSoftMarginCriterion")
 class MultiLabelSoftMarginCriterion(WeightedCriterion):
-    """The binary cross entropy of `sigmoid(input)`."""
+    """The binary cross entropy of `sigmoid(input)`.
+
+    Shape: `([N,] C), ([N,] C) -> loss`.
+    """
 
     def formula(self) -> Formula:
         return partial(losses.sigmoid_cross_entropy, weights=self.weights, average=self.sizeAverage)
@@ -142,7 +166,10 @@ class MultiLabelSoftMarginCriterion(WeightedCriterion):
 
 @register("nn.DistKLDivCriterion")
 class DistKLDivCriterion(AveragedCriterion):
-    """`target * (log(target) - input)`, for log-probabilities. The mean is over elements."""
+    """`target * (log(target) - input)`, for log-probabilities. The mean is over elements.
+
+    Shape: `(...), (...) -> loss`.
+    """
 
     def __init__(self) -> None:
         super().__init__()
@@ -163,7 +190,10 @@ class MarginedCriterion(AveragedCriterion):
 
 @register("nn.MarginCriterion")
 class MarginCriterion(MarginedCriterion):
-    """`max(0, margin - input * target)`, for targets of 1 and -1. The default margin is 1."""
+    """`max(0, margin - input * target)`, for targets of 1 and -1. The default margin is 1.
+
+    Shape: `(...), (...) -> loss`.
+    """
 
     def formula(self) -> Formula:
         return partial(losses.hinge, margin=self.margin, average=self.sizeAverage)
@@ -171,7 +201,10 @@ class MarginCriterion(MarginedCriterion):
 
 @register("nn.SoftMarginCriterion")
 class SoftMarginCriterion(AveragedCriterion):
-    """`log(1 + exp(-input * target))`, for targets of 1 and -1."""
+    """`log(1 + exp(-input * target))`, for targets of 1 and -1.
+
+    Shape: `(...), (...) -> loss`.
+    """
 
     def __init__(self) -> None:
         super().__init__()
@@ -182,7 +215,10 @@ class SoftMarginCriterion(AveragedCriterion):
 
 @register("nn.HingeEmbeddingCriterion")
 class HingeEmbeddingCriterion(MarginedCriterion):
-    """The input where the target is 1, and `max(0, margin - input)` where it is -1. The default margin is 1."""
+    """The input where the target is 1, and `max(0, margin - input)` where it is -1. The default margin is 1.
+
+    Shape: `(...), (...) -> loss`.
+    """
 
     def formula(self) -> Formula:
         return partial(losses.hinge_embedding, margin=self.margin, average=self.sizeAverage)

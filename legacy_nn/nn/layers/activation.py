@@ -21,7 +21,10 @@ _aten = torch.ops.aten
 
 @register("nn.Threshold")
 class Threshold(ShapePreserving):
-    """`x` where it is above `threshold`, and elsewhere `val`."""
+    """`x` where it is above `threshold`, and elsewhere `val`.
+
+    Shape: `(...) -> (...)`.
+    """
 
     threshold: float = 1e-6
     val: float = 0
@@ -52,7 +55,10 @@ class Threshold(ShapePreserving):
 
 @register("nn.ReLU")
 class ReLU(Threshold):
-    """`max(x, 0)`."""
+    """`max(x, 0)`.
+
+    Shape: `(...) -> (...)`.
+    """
 
     threshold: float = 0
 
@@ -62,7 +68,10 @@ class ReLU(Threshold):
 
 @register("nn.LeakyReLU")
 class LeakyReLU(ShapePreserving):
-    """`x` where it is positive, and elsewhere `negval * x`."""
+    """`x` where it is positive, and elsewhere `negval * x`.
+
+    Shape: `(...) -> (...)`.
+    """
 
     negval: float = 0.01
     inplace: bool = False
@@ -88,6 +97,8 @@ class PReLU(Module):
     """LeakyReLU with a learned slope: one in all, or one for each of `nOutputPlane`.
 
     The planes are a vector's entries, and otherwise dimension 2, so an image has to come in a batch.
+
+    Shape: `(nOutputPlane) or (N, nOutputPlane, ...)`, unchanged.
     """
 
     _state_fields: ClassVar[tuple[str, ...]] = ("gradWeightBuf", "gradWeightBuf2")
@@ -121,7 +132,10 @@ class PReLU(Module):
 
 @register("nn.ELU")
 class ELU(ShapePreserving):
-    """`x` where it is positive, and elsewhere `alpha * (exp(x) - 1)`."""
+    """`x` where it is positive, and elsewhere `alpha * (exp(x) - 1)`.
+
+    Shape: `(...) -> (...)`.
+    """
 
     alpha: float = 1
     inplace: bool = False
@@ -145,7 +159,10 @@ class ELU(ShapePreserving):
 
 @register("nn.HardTanh")
 class HardTanh(ShapePreserving):
-    """`x` clamped between two bounds. The gradient on a bound is 0."""
+    """`x` clamped between two bounds. The gradient on a bound is 0.
+
+    Shape: `(...) -> (...)`.
+    """
 
     min_val: float = -1
     max_val: float = 1
@@ -168,7 +185,10 @@ class HardTanh(ShapePreserving):
 
 @register("nn.Clamp")
 class Clamp(HardTanh):
-    """HardTanh under another name."""
+    """HardTanh under another name.
+
+    Shape: `(...) -> (...)`.
+    """
 
     def __init__(self, min_value: float | None = -1, max_value: float | None = 1) -> None:
         super().__init__(min_value, max_value)
@@ -176,7 +196,10 @@ class Clamp(HardTanh):
 
 @register("nn.ReLU6")
 class ReLU6(HardTanh):
-    """`x` clamped between 0 and 6."""
+    """`x` clamped between 0 and 6.
+
+    Shape: `(...) -> (...)`.
+    """
 
     min_val: float = 0
     max_val: float = 6
@@ -187,7 +210,10 @@ class ReLU6(HardTanh):
 
 @register("nn.Tanh")
 class Tanh(ShapePreserving):
-    """`tanh(x)`."""
+    """`tanh(x)`.
+
+    Shape: `(...) -> (...)`.
+    """
 
     def formula(self) -> Formula:
         return partial(torch.tanh)
@@ -198,7 +224,10 @@ class Tanh(ShapePreserving):
 
 @register("nn.Sigmoid")
 class Sigmoid(ShapePreserving):
-    """`1 / (1 + exp(-x))`."""
+    """`1 / (1 + exp(-x))`.
+
+    Shape: `(...) -> (...)`.
+    """
 
     def formula(self) -> Formula:
         return partial(torch.sigmoid)
@@ -209,7 +238,10 @@ class Sigmoid(ShapePreserving):
 
 @register("nn.LogSigmoid")
 class LogSigmoid(ShapePreserving):
-    """`-log(1 + exp(-x))`."""
+    """`-log(1 + exp(-x))`.
+
+    Shape: `(...) -> (...)`.
+    """
 
     _torch7_buffers: ClassVar[tuple[str, ...]] = ("buffer",)
 
@@ -222,7 +254,10 @@ class LogSigmoid(ShapePreserving):
 
 @register("nn.SoftPlus")
 class SoftPlus(ShapePreserving):
-    """`log(1 + exp(beta * x)) / beta`, or `x` where `beta * x` is above `threshold`."""
+    """`log(1 + exp(beta * x)) / beta`, or `x` where `beta * x` is above `threshold`.
+
+    Shape: `(...) -> (...)`.
+    """
 
     beta: float = 1
     threshold: float = 20
@@ -241,7 +276,10 @@ class SoftPlus(ShapePreserving):
 
 @register("nn.SoftSign")
 class SoftSign(Module):
-    """`x / (1 + |x|)`."""
+    """`x / (1 + |x|)`.
+
+    Shape: `(...) -> (...)`.
+    """
 
     _state_fields: ClassVar[tuple[str, ...]] = ("temp", "tempgrad")
 
@@ -251,7 +289,10 @@ class SoftSign(Module):
 
 @register("nn.TanhShrink")
 class TanhShrink(Module):
-    """`x - tanh(x)`."""
+    """`x - tanh(x)`.
+
+    Shape: `(...) -> (...)`.
+    """
 
     def formula(self) -> Formula:
         return partial(F.tanhshrink)
@@ -270,7 +311,10 @@ class _Shrink(Module):
 
 @register("nn.HardShrink")
 class HardShrink(_Shrink):
-    """`x` where `|x|` is above `lambda`, and elsewhere 0."""
+    """`x` where `|x|` is above `lambda`, and elsewhere 0.
+
+    Shape: `(...) -> (...)`.
+    """
 
     def formula(self) -> Formula:
         return partial(F.hardshrink, lambd=getattr(self, "lambda"))
@@ -278,7 +322,10 @@ class HardShrink(_Shrink):
 
 @register("nn.SoftShrink")
 class SoftShrink(_Shrink):
-    """`x` moved towards 0 by at most `lambda`."""
+    """`x` moved towards 0 by at most `lambda`.
+
+    Shape: `(...) -> (...)`.
+    """
 
     def formula(self) -> Formula:
         return partial(F.softshrink, lambd=getattr(self, "lambda"))
@@ -286,7 +333,10 @@ class SoftShrink(_Shrink):
 
 @register("nn.GatedLinearUnit")
 class GatedLinearUnit(Module):
-    """`a * sigmoid(b)`, for the two halves of the input along `dim`, by default the last."""
+    """`a * sigmoid(b)`, for the two halves of the input along `dim`, by default the last.
+
+    Shape: `(..., 2 * n, ...) -> (..., n, ...)`.
+    """
 
     dim: int | None = None
 

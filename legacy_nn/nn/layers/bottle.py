@@ -17,7 +17,10 @@ from ..core.registry import register
 
 @register("nn.Bottle")
 class Bottle(Decorator):
-    """Merges the input's first dimensions until `nInputDim` are left for `module`, and parts them in its output."""
+    """Merges the input's first dimensions until `nInputDim` are left for `module`, and parts them in its output.
+
+    Shape: `(*batch, *sample) -> (*batch, *result)`.
+    """
 
     def __init__(self, module: Module, nInputDim: int | None = 2, nOutputDim: int | None = None) -> None:
         super().__init__(module)

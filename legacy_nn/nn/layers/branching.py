@@ -24,7 +24,10 @@ _SHARED_BY_CLONES = ("weight", "bias", "gradWeight", "gradBias")
 
 @register("nn.ParallelTable")
 class ParallelTable(OfTable, Container):
-    """Gives each module its own entry of a list, or row of a tensor, and lists their outputs."""
+    """Gives each module its own entry of a list, or row of a tensor, and lists their outputs.
+
+    Shape: `[x1, ..., xn] -> [y1, ..., yn]`.
+    """
 
     _print_style: ClassVar[str] = "branches"
 
@@ -45,7 +48,10 @@ class ParallelTable(OfTable, Container):
 
 @register("nn.Concat")
 class Concat(Container):
-    """Gives the input to every module, and concatenates their outputs along `dimension`."""
+    """Gives the input to every module, and concatenates their outputs along `dimension`.
+
+    Shape: `x -> (..., sum of the outputs' sizes, ...)`.
+    """
 
     _print_style: ClassVar[str] = "branches"
 
@@ -74,7 +80,10 @@ class Concat(Container):
 
 @register("nn.DepthConcat")
 class DepthConcat(Concat):
-    """A Concat that centres smaller outputs in zeros."""
+    """A Concat that centres smaller outputs in zeros.
+
+    Shape: `x -> (..., sum of the outputs' sizes, ...)`.
+    """
 
     def _joining(self) -> Formula:
         return partial(join_centred, dim=from_one(self.dimension))
@@ -96,7 +105,10 @@ def _centre(tensor: Tensor, size: Sequence[int]) -> Tensor:
 
 @register("nn.Parallel")
 class Parallel(Container):
-    """Gives each module its own slice along `inputDimension`, and concatenates along `outputDimension`."""
+    """Gives each module its own slice along `inputDimension`, and concatenates along `outputDimension`.
+
+    Shape: `(..., number of modules, ...) -> (..., sum of the outputs' sizes, ...)`.
+    """
 
     _print_style: ClassVar[str] = "branches"
 
@@ -134,6 +146,8 @@ class MapTable(OfTable, Container):
     """Gives each entry of a list to its own clone of `module`. Unless `shared` is false, they share parameters.
 
     As in Torch7, `parameters()` lists those of every clone, and `updateParameters` steps shared ones once.
+
+    Shape: `[x1, ..., xn] -> [y1, ..., yn]`.
     """
 
     shared: bool = True

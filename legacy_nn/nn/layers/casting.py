@@ -32,6 +32,8 @@ class Copy(Parameterless):
     """Copies from `intype` to `outtype`, such as "torch.FloatTensor". The types are those of gradInput and output.
 
     Equal types pass through unless `forceCopy`. With `dontCast`, the model's casts leave the types alone.
+
+    Shape: `(...) -> (...)`.
     """
 
     dontCast: bool | None = None
@@ -76,6 +78,8 @@ class Convert(Module):
     """Casts to the layer's own type, and changes between layouts such as "bchw", "bhwc" and "bf".
 
     Each letter names a dimension: "b" is the batch, which the input may lack, and "f" is all features in one.
+
+    Shape: `inputShape -> outputShape`.
     """
 
     _state_fields: ClassVar[tuple[str, ...]] = ("_input", "_gradInput")
@@ -111,6 +115,8 @@ class DontCast(Decorator):
     """Keeps `module` in its number type when the model is cast.
 
     `castin` casts the input to `moduleType`. `castout`, by default the same, casts the output to the model's type.
+
+    Shape: `x -> module(x)`.
     """
 
     _state_fields: ClassVar[tuple[str, ...]] = ("_input", "_gradOutput")

@@ -19,7 +19,10 @@ from .table import JoinTable
 
 @register("nn.Maxout")
 class Maxout(Sequential):
-    """The largest of `maxoutNumber` Linear layers, after the module `preprocess` if there is one."""
+    """The largest of `maxoutNumber` Linear layers, after the module `preprocess` if there is one.
+
+    Shape: `([N,] inputSize) -> ([N,] outputSize)`.
+    """
 
     def __init__(self, inputSize: int, outputSize: int, maxoutNumber: int, preprocess: Module | None = None) -> None:
         super().__init__()
@@ -32,7 +35,10 @@ class Maxout(Sequential):
 
 @register("nn.CReLU")
 class CReLU(Sequential):
-    """`relu(x)` and `relu(-x)`, joined along the first of a sample's `nInputDims` dimensions."""
+    """`relu(x)` and `relu(-x)`, joined along the first of a sample's `nInputDims` dimensions.
+
+    Shape: `([N,] C, ...) -> ([N,] 2 * C, ...)`.
+    """
 
     def __init__(self, nInputDims: int, inplace: bool | None = False) -> None:
         super().__init__()

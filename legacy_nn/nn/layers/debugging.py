@@ -20,7 +20,10 @@ from ..core.registry import register
 
 @register("nn.PrintSize")
 class PrintSize(Parameterless):
-    """Prints the sizes of its input and its gradOutput, and passes them on."""
+    """Prints the sizes of its input and its gradOutput, and passes them on.
+
+    Shape: `x -> x`.
+    """
 
     def __init__(self, prefix: str | None = "PrintSize") -> None:
         super().__init__()
@@ -44,7 +47,10 @@ def _has_nan(activity: Activity) -> bool:
 
 @register("nn.NaN")
 class NaN(Decorator):
-    """Raises if `module` gives a NaN, forward or backward, and says where it came from."""
+    """Raises if `module` gives a NaN, forward or backward, and says where it came from.
+
+    Shape: `x -> module(x)`.
+    """
 
     _ids: ClassVar[itertools.count[int]] = itertools.count(1)
 
@@ -81,7 +87,10 @@ class NaN(Decorator):
 
 @register("nn.Profile")
 class Profile(Decorator):
-    """Prints the time that `module` took, after every `print_interval` passes. It does not wait for a GPU."""
+    """Prints the time that `module` took, after every `print_interval` passes. It does not wait for a GPU.
+
+    Shape: `x -> module(x)`.
+    """
 
     def __init__(self, module: Module, print_interval: int | None = 100, name: str | None = None) -> None:
         super().__init__(module)

@@ -36,7 +36,10 @@ class _ToCentres(Module):
 
 @register("nn.Euclidean")
 class Euclidean(_ToCentres):
-    """The distance to each of `outputSize` learned centres, the columns of `weight`."""
+    """The distance to each of `outputSize` learned centres, the columns of `weight`.
+
+    Shape: `([N,] inputSize) -> ([N,] outputSize)`.
+    """
 
     def __init__(self, inputSize: int, outputSize: int) -> None:
         super().__init__()
@@ -49,7 +52,10 @@ class Euclidean(_ToCentres):
 
 @register("nn.WeightedEuclidean")
 class WeightedEuclidean(_ToCentres):
-    """`|diagCov[:, j] * (x - weight[:, j])|` for each of `outputSize` centres j."""
+    """`|diagCov[:, j] * (x - weight[:, j])|` for each of `outputSize` centres j.
+
+    Shape: `([N,] inputSize) -> ([N,] outputSize)`.
+    """
 
     _parameter_fields: ClassVar[tuple[tuple[str, str], ...]] = (("weight", "gradWeight"), ("diagCov", "gradDiagCov"))
 
@@ -71,7 +77,10 @@ class WeightedEuclidean(_ToCentres):
 
 @register("nn.Cosine")
 class Cosine(_ToCentres):
-    """The cosine of the angle to each of `outputSize` learned centres, the rows of `weight`."""
+    """The cosine of the angle to each of `outputSize` learned centres, the rows of `weight`.
+
+    Shape: `([N,] inputSize) -> ([N,] outputSize)`.
+    """
 
     def __init__(self, inputSize: int, outputSize: int) -> None:
         super().__init__()
@@ -83,7 +92,10 @@ class Cosine(_ToCentres):
 
 @register("nn.DotProduct")
 class DotProduct(OfPair):
-    """The dot product of two vectors, as a vector of one, or of each pair of rows."""
+    """The dot product of two vectors, as a vector of one, or of each pair of rows.
+
+    Shape: `[(N, D), (N, D)] -> (N)`, or `[(D), (D)] -> (1)`.
+    """
 
     _state_fields: ClassVar[tuple[str, ...]] = ("buffer",)
 
@@ -93,7 +105,10 @@ class DotProduct(OfPair):
 
 @register("nn.CosineDistance")
 class CosineDistance(OfPair):
-    """The cosine of the angle between two vectors, or each pair of rows: a similarity, despite its name."""
+    """The cosine of the angle between two vectors, or each pair of rows: a similarity, despite its name.
+
+    Shape: `[(N, D), (N, D)] -> (N)`, or `[(D), (D)] -> (1)`.
+    """
 
     _state_fields: ClassVar[tuple[str, ...]] = ("buffer", "w1", "w22", "w", "w32", "ones", "_input1", "_input2")
 
@@ -103,7 +118,10 @@ class CosineDistance(OfPair):
 
 @register("nn.PairwiseDistance")
 class PairwiseDistance(OfPair):
-    """The p-norm of the difference of two vectors, or each pair of rows."""
+    """The p-norm of the difference of two vectors, or each pair of rows.
+
+    Shape: `[(N, D), (N, D)] -> (N)`, or `[(D), (D)] -> (1)`.
+    """
 
     _state_fields: ClassVar[tuple[str, ...]] = ("outExpand", "grad", "ones")
     _torch7_buffers: ClassVar[tuple[str, ...]] = ("diff",)
@@ -120,7 +138,10 @@ class PairwiseDistance(OfPair):
 
 @register("nn.Normalize")
 class Normalize(Module):
-    """`x / (sum(|x| ** p) + eps) ** (1 / p)`, or `x / (max(|x|) + eps)` if p is infinite."""
+    """`x / (sum(|x| ** p) + eps) ** (1 / p)`, or `x / (max(|x|) + eps)` if p is infinite.
+
+    Shape: `([N,] D) -> ([N,] D)`.
+    """
 
     _state_fields: ClassVar[tuple[str, ...]] = (
         *("_output", "_indices", "_gradInput"),
@@ -148,6 +169,8 @@ class Kmeans(Module):
     """The number, from 1, of the nearest of `k` centroids to each row. `loss` sums the squared distances.
 
     Backward ignores gradOutput: a step of 1 moves each centroid to the mean of its rows. `scale` overrides backward's.
+
+    Shape: `(N, dim) -> (N)`.
     """
 
     _state_fields: ClassVar[tuple[str, ...]] = (

@@ -17,7 +17,10 @@ from ..core.registry import register
 
 @register("nn.Exp")
 class Exp(ShapePreserving):
-    """`exp(x)`."""
+    """`exp(x)`.
+
+    Shape: `(...) -> (...)`.
+    """
 
     def formula(self) -> Formula:
         return partial(torch.exp)
@@ -28,7 +31,10 @@ class Exp(ShapePreserving):
 
 @register("nn.Log")
 class Log(ShapePreserving):
-    """`log(x)`."""
+    """`log(x)`.
+
+    Shape: `(...) -> (...)`.
+    """
 
     def __init__(self, inputSize: int | None = None) -> None:
         """The first releases took a size, which Lua now ignores."""
@@ -43,7 +49,10 @@ class Log(ShapePreserving):
 
 @register("nn.Abs")
 class Abs(Module):
-    """`|x|`, with slope 1 at 0."""
+    """`|x|`, with slope 1 at 0.
+
+    Shape: `(...) -> (...)`.
+    """
 
     def formula(self) -> Formula:
         return partial(absolute)
@@ -51,7 +60,10 @@ class Abs(Module):
 
 @register("nn.Power")
 class Power(Module):
-    """`x ** p`."""
+    """`x ** p`.
+
+    Shape: `(...) -> (...)`.
+    """
 
     def __init__(self, p: float) -> None:
         super().__init__()
@@ -63,7 +75,10 @@ class Power(Module):
 
 @register("nn.Square")
 class Square(ShapePreserving):
-    """`x * x`."""
+    """`x * x`.
+
+    Shape: `(...) -> (...)`.
+    """
 
     def __init__(self, args: Any = None) -> None:
         """As in Lua, the argument is ignored."""
@@ -78,7 +93,10 @@ class Square(ShapePreserving):
 
 @register("nn.Sqrt")
 class Sqrt(Module):
-    """`sqrt(x)`, with slope 0 at 0. As in Torch7, `eps` is stored and never used."""
+    """`sqrt(x)`, with slope 0 at 0. As in Torch7, `eps` is stored and never used.
+
+    Shape: `(...) -> (...)`.
+    """
 
     eps: float = 0
 

@@ -21,7 +21,10 @@ from ..core.registry import register
 
 @register("nn.GradientReversal")
 class GradientReversal(Module):
-    """Passes its input on, and multiplies the gradient by `-lambda`. Read that field with `getattr`."""
+    """Passes its input on, and multiplies the gradient by `-lambda`. Read that field with `getattr`.
+
+    Shape: `(...) -> (...)`.
+    """
 
     _version: ClassVar[int] = 2
 
@@ -43,7 +46,10 @@ class GradientReversal(Module):
 
 @register("nn.ZeroGrad")
 class ZeroGrad(Parameterless):
-    """Passes its input on, and gives zeros as the gradient."""
+    """Passes its input on, and gives zeros as the gradient.
+
+    Shape: `(...) -> (...)`.
+    """
 
     def formula(self) -> Formula:
         return partial(stop_gradient)
@@ -54,7 +60,10 @@ class ZeroGrad(Parameterless):
 
 @register("nn.Constant")
 class Constant(Parameterless):
-    """Gives `value`, or one for each sample if the input has more than `nInputDim` dimensions."""
+    """Gives `value`, or one for each sample if the input has more than `nInputDim` dimensions.
+
+    Shape: `([N,] ...) -> ([N,] *value.shape)`.
+    """
 
     nInputDim: int | None = None
 
@@ -90,6 +99,8 @@ class L1Penalty(_WithOwnLoss):
     """Passes its input on, and adds the gradient of `loss = l1weight * sum(|x|)`.
 
     Without `provideOutput`, gradOutput is ignored.
+
+    Shape: `(...) -> (...)`.
     """
 
     sizeAverage: bool = False
@@ -114,7 +125,10 @@ class L1Penalty(_WithOwnLoss):
 
 @register("nn.CriterionTable")
 class CriterionTable(_WithOwnLoss):
-    """A criterion as a module of [input, target]. The output is a number, and gradOutput is ignored."""
+    """A criterion as a module of [input, target]. The output is a number, and gradOutput is ignored.
+
+    Shape: `[input, target] -> loss`.
+    """
 
     def __init__(self, criterion: Criterion) -> None:
         super().__init__()

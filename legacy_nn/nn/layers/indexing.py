@@ -31,6 +31,8 @@ class LookupTable(Module):
     """The rows of `weight` (nIndex, nOutput) at a vector or matrix of indices.
 
     The row `paddingValue` gets no gradient. With `maxNorm`, forward shrinks the rows that it reads, in `weight`.
+
+    Shape: `([N,] T) -> ([N,] T, nOutput)`.
     """
 
     _version: ClassVar[int] = 4
@@ -139,7 +141,10 @@ class LookupTable(Module):
 
 @register("nn.OneHot")
 class OneHot(Parameterless):
-    """Indices (...) or a number, to (..., outputSize) with a 1 at each index."""
+    """Indices (...) or a number, to (..., outputSize) with a 1 at each index.
+
+    Shape: `(...) -> (..., outputSize)`.
+    """
 
     _state_fields: ClassVar[tuple[str, ...]] = ("_input", "_single")
 
@@ -163,7 +168,10 @@ class OneHot(Parameterless):
 
 @register("nn.Index")
 class Index(OfPair):
-    """The slices of a tensor along `dimension`, at a vector of indices. The input is [tensor, indices]."""
+    """The slices of a tensor along `dimension`, at a vector of indices. The input is [tensor, indices].
+
+    Shape: `[(..., n, ...), (k)] -> (..., k, ...)`.
+    """
 
     def __init__(self, dimension: int) -> None:
         super().__init__()
@@ -182,7 +190,10 @@ class Index(OfPair):
 
 @register("nn.MaskedSelect")
 class MaskedSelect(Module):
-    """The vector of a tensor's elements where a mask is set. The input is [tensor, mask]."""
+    """The vector of a tensor's elements where a mask is set. The input is [tensor, mask].
+
+    Shape: `[(...), (...)] -> (number of set elements)`.
+    """
 
     _torch7_buffers: ClassVar[tuple[str, ...]] = ("_gradBuffer",)
 

@@ -19,6 +19,8 @@ class LayerNormalization(Sequential):
     """`(x - mean) / sqrt(var + eps / nOutput)` over a vector. With `affine`, a gain and an offset follow.
 
     As in Torch7, the rows of a batch get each other's means: only one row at a time comes out as the formula says.
+
+    Shape: `([N,] nOutput) -> ([N,] nOutput)`.
     """
 
     def __init__(

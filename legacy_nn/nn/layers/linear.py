@@ -35,7 +35,10 @@ def step_alone(module: Module, input: Activity, gradOutput: Activity, lr: float)
 
 @register("nn.Linear")
 class Linear(Module):
-    """`y = weight @ x + bias`, for a vector or each row of a matrix."""
+    """`y = weight @ x + bias`, for a vector or each row of a matrix.
+
+    Shape: `([N,] inputSize) -> ([N,] outputSize)`.
+    """
 
     _gradInput_is_optional: ClassVar[bool] = True
     _state_fields: ClassVar[tuple[str, ...]] = ("addBuffer",)

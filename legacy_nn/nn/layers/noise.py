@@ -54,6 +54,8 @@ class Dropout(_Random):
 
     With `v1`, evaluation scales by `1 - p` instead. `stochasticInference` also drops in evaluation.
     `lazy` and `mono` are the rnn package's: one mask until the next backward, and one for the whole batch.
+
+    Shape: `(...) -> (...)`.
     """
 
     p: float = 0.5
@@ -178,21 +180,30 @@ class _PlaneDropout(_Random):
 
 @register("nn.SpatialDropout")
 class SpatialDropout(_PlaneDropout):
-    """Zeroes whole planes of ([N,] C, H, W) with probability `p`. Evaluation scales by `1 - p`."""
+    """Zeroes whole planes of ([N,] C, H, W) with probability `p`. Evaluation scales by `1 - p`.
+
+    Shape: `([N,] C, H, W)`, unchanged.
+    """
 
     _plane_dims: ClassVar[int] = 2
 
 
 @register("nn.VolumetricDropout")
 class VolumetricDropout(_PlaneDropout):
-    """Zeroes whole volumes of ([N,] C, T, H, W) with probability `p`. Evaluation scales by `1 - p`."""
+    """Zeroes whole volumes of ([N,] C, T, H, W) with probability `p`. Evaluation scales by `1 - p`.
+
+    Shape: `([N,] C, T, H, W)`, unchanged.
+    """
 
     _plane_dims: ClassVar[int] = 3
 
 
 @register("nn.RReLU")
 class RReLU(_Random):
-    """LeakyReLU whose slopes are uniform between `l` and `u` in training, and halfway in evaluation."""
+    """LeakyReLU whose slopes are uniform between `l` and `u` in training, and halfway in evaluation.
+
+    Shape: `(...) -> (...)`.
+    """
 
     inplace: bool = False
 
@@ -226,7 +237,10 @@ class RReLU(_Random):
 
 @register("nn.WhiteNoise")
 class WhiteNoise(_Random):
-    """Adds normal noise in training, and its mean in evaluation."""
+    """Adds normal noise in training, and its mean in evaluation.
+
+    Shape: `(...) -> (...)`.
+    """
 
     def __init__(self, mean: float | None = 0, std: float | None = 0.1) -> None:
         super().__init__()

@@ -22,7 +22,10 @@ from .shape import Identity
 
 @register("nn.PartialLinear")
 class PartialLinear(Module):
-    """The outputs in `partition`, by default all, of a Linear on a matrix."""
+    """The outputs in `partition`, by default all, of a Linear on a matrix.
+
+    Shape: `(N, inputsize) -> (N, len(partition))`.
+    """
 
     _gradInput_is_optional: ClassVar[bool] = True
     _state_fields: ClassVar[tuple[str, ...]] = ("addBuffer", "buffer")

@@ -18,7 +18,10 @@ from .table import OfPair
 
 @register("nn.MM")
 class MM(OfPair):
-    """The product of two matrices, or two batches of them, either of which may be transposed first."""
+    """The product of two matrices, or two batches of them, either of which may be transposed first.
+
+    Shape: `[([N,] i, j), ([N,] j, k)] -> ([N,] i, k)`.
+    """
 
     def __init__(self, transA: bool | None = False, transB: bool | None = False) -> None:
         super().__init__()
@@ -31,7 +34,10 @@ class MM(OfPair):
 
 @register("nn.MV")
 class MV(OfPair):
-    """A matrix, which may be transposed first, times a vector, or a batch of each."""
+    """A matrix, which may be transposed first, times a vector, or a batch of each.
+
+    Shape: `[([N,] i, j), ([N,] j)] -> ([N,] i)`.
+    """
 
     def __init__(self, trans: bool | None = False) -> None:
         super().__init__()
@@ -43,7 +49,10 @@ class MV(OfPair):
 
 @register("nn.Bilinear")
 class Bilinear(OfPair):
-    """`y[k] = a @ weight[k] @ b + bias[k]`, for the rows of two matrices."""
+    """`y[k] = a @ weight[k] @ b + bias[k]`, for the rows of two matrices.
+
+    Shape: `[(N, inputSize1), (N, inputSize2)] -> (N, outputSize)`.
+    """
 
     _gradInput_is_optional: ClassVar[bool] = True
     _state_fields: ClassVar[tuple[str, ...]] = ("buff1", "buff2")

@@ -27,7 +27,10 @@ class _Reduction(Module):
 
 @register("nn.Sum")
 class Sum(_Reduction, Parameterless):
-    """The sum along `dimension`, or the next one if the input has `nInputDims + 1`. A vector gives a vector of one."""
+    """The sum along `dimension`, or the next one if the input has `nInputDims + 1`. A vector gives a vector of one.
+
+    Shape: `(*before, n, *after) -> (*before, *after)`.
+    """
 
     _state_fields: ClassVar[tuple[str, ...]] = ("_gradOutput",)
 
@@ -57,7 +60,10 @@ class Sum(_Reduction, Parameterless):
 
 @register("nn.Mean")
 class Mean(Sum):
-    """A Sum that averages."""
+    """A Sum that averages.
+
+    Shape: `(*before, n, *after) -> (*before, *after)`.
+    """
 
     sizeAverage: bool = True
 
@@ -67,7 +73,10 @@ class Mean(Sum):
 
 @register("nn.Max")
 class Max(_Reduction):
-    """The largest along `dimension`, which is found as for Sum. One of a tie gets all the gradient."""
+    """The largest along `dimension`, which is found as for Sum. One of a tie gets all the gradient.
+
+    Shape: `(*before, n, *after) -> (*before, *after)`.
+    """
 
     _state_fields: ClassVar[tuple[str, ...]] = ("_output", "_indices", "indices")
 
@@ -77,7 +86,10 @@ class Max(_Reduction):
 
 @register("nn.Min")
 class Min(_Reduction):
-    """The smallest along `dimension`, which is found as for Sum. One of a tie gets all the gradient."""
+    """The smallest along `dimension`, which is found as for Sum. One of a tie gets all the gradient.
+
+    Shape: `(*before, n, *after) -> (*before, *after)`.
+    """
 
     _state_fields: ClassVar[tuple[str, ...]] = Max._state_fields
 

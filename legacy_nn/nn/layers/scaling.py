@@ -39,7 +39,10 @@ class _Shifting(Module):
 
 @register("nn.Add")
 class Add(_Shifting):
-    """Adds a learned bias to an input of its size or to each sample of a batch. With `scalar`, it is one number."""
+    """Adds a learned bias to an input of its size or to each sample of a batch. With `scalar`, it is one number.
+
+    Shape: `([N,] *inputSize)`, unchanged.
+    """
 
     _gradInput_is_optional: ClassVar[bool] = True
 
@@ -74,7 +77,10 @@ class Add(_Shifting):
 
 @register("nn.CAdd")
 class CAdd(_Shifting):
-    """Adds a learned bias of the given size, which is spread as CMul's weight is."""
+    """Adds a learned bias of the given size, which is spread as CMul's weight is.
+
+    Shape: `(...) -> (...)`.
+    """
 
     _state_fields: ClassVar[tuple[str, ...]] = ("_output", "_bias", "_gradBias", "_gradOutput", "_expand", "_repeat")
 
@@ -120,6 +126,8 @@ class CMul(_Scaling):
 
     A weight with the input's number of dimensions is expanded where its size is 1. Otherwise it has
     as many elements as the input, or as each sample of a batch.
+
+    Shape: `(...) -> (...)`.
     """
 
     _gradInput_is_optional: ClassVar[bool] = True
@@ -136,7 +144,10 @@ class CMul(_Scaling):
 
 @register("nn.Mul")
 class Mul(_Scaling):
-    """Multiplies by one learned number."""
+    """Multiplies by one learned number.
+
+    Shape: `(...) -> (...)`.
+    """
 
     def __init__(self, inputSize: int | None = None) -> None:
         """The first releases took a size, which Lua now ignores."""
@@ -157,7 +168,10 @@ class _WithConstant(ShapePreserving):
 
 @register("nn.MulConstant")
 class MulConstant(_WithConstant):
-    """Multiplies by a number. In place, backward restores the input."""
+    """Multiplies by a number. In place, backward restores the input.
+
+    Shape: `(...) -> (...)`.
+    """
 
     _gradInput_is_optional: ClassVar[bool] = True
 
@@ -180,7 +194,10 @@ class MulConstant(_WithConstant):
 
 @register("nn.AddConstant")
 class AddConstant(_WithConstant):
-    """Adds a number, or a vector to each row. In place, backward restores the input."""
+    """Adds a number, or a vector to each row. In place, backward restores the input.
+
+    Shape: `(...) -> (...)`.
+    """
 
     def __init__(self, constant_scalar: float | Tensor, ip: bool | None = False) -> None:
         super().__init__()

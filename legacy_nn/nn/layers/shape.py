@@ -20,7 +20,10 @@ from ..core.registry import register
 
 @register("nn.Identity")
 class Identity(Parameterless):
-    """Passes on its input, which may be a table."""
+    """Passes on its input, which may be a table.
+
+    Shape: `x -> x`.
+    """
 
     def formula(self) -> Formula:
         return partial(shape.identity)
@@ -31,7 +34,10 @@ class Identity(Parameterless):
 
 @register("nn.Contiguous")
 class Contiguous(Reshaping):
-    """Copies the input unless it is contiguous."""
+    """Copies the input unless it is contiguous.
+
+    Shape: `(...) -> (...)`.
+    """
 
     def formula(self) -> Formula:
         return partial(shape.contiguous)
@@ -42,6 +48,8 @@ class View(Reshaping):
     """The input with the given sizes, of which one may be -1. Elements that are left over make a batch.
 
     Without `setNumInputDims`, a batch of one loses its first dimension.
+
+    Shape: `([N,] ...) -> ([N,] *size)`.
     """
 
     numInputDims: int | None = None
@@ -77,6 +85,8 @@ class Reshape(Reshaping):
     """The input with the given sizes. A boolean after them says whether the input is a batch.
 
     Without it, the input is a batch if it has another number of elements or its first size is 1.
+
+    Shape: `([N,] ...) -> ([N,] *size)`.
     """
 
     _state_fields: ClassVar[tuple[str, ...]] = ("_input", "_gradOutput")
@@ -105,7 +115,10 @@ class Reshape(Reshaping):
 
 @register("nn.Collapse")
 class Collapse(Reshaping):
-    """Makes a vector of each sample, which has `nInputDim` dimensions."""
+    """Makes a vector of each sample, which has `nInputDim` dimensions.
+
+    Shape: `([N,] ...) -> ([N,] elements of a sample)`.
+    """
 
     _state_fields: ClassVar[tuple[str, ...]] = ("_input",)
 
@@ -119,7 +132,10 @@ class Collapse(Reshaping):
 
 @register("nn.Squeeze")
 class Squeeze(Reshaping):
-    """Drops `dim`, or every dimension, if it has size 1. With `numInputDims`, a batch dimension stays."""
+    """Drops `dim`, or every dimension, if it has size 1. With `numInputDims`, a batch dimension stays.
+
+    Shape: `(*before, 1, *after) -> (*before, *after)`.
+    """
 
     dim: int | None = None
     numInputDims: int | None = None
@@ -140,7 +156,10 @@ class Squeeze(Reshaping):
 
 @register("nn.Unsqueeze")
 class Unsqueeze(Reshaping):
-    """Inserts a dimension of size 1 at `pos` of a sample. By default the first input is taken for a sample."""
+    """Inserts a dimension of size 1 at `pos` of a sample. By default the first input is taken for a sample.
+
+    Shape: `(*before, *after) -> (*before, 1, *after)`.
+    """
 
     numInputDims: int | None = None
 
@@ -166,7 +185,10 @@ class Unsqueeze(Reshaping):
 
 @register("nn.Narrow")
 class Narrow(Parameterless):
-    """A copy of `length` slices from `offset`. A length of -1 reaches the end, -2 stops one short, and so on."""
+    """A copy of `length` slices from `offset`. A length of -1 reaches the end, -2 stops one short, and so on.
+
+    Shape: `(..., n, ...) -> (..., length, ...)`.
+    """
 
     def __init__(self, dimension: int, offset: int, length: int | None = 1) -> None:
         super().__init__()
@@ -188,7 +210,10 @@ class Narrow(Parameterless):
 
 @register("nn.Select")
 class Select(Parameterless):
-    """A copy of the slice at `index` of `dimension`. Negative values count from the end."""
+    """A copy of the slice at `index` of `dimension`. Negative values count from the end.
+
+    Shape: `(*before, n, *after) -> (*before, *after)`.
+    """
 
     def __init__(self, dimension: int, index: int) -> None:
         super().__init__()
@@ -207,7 +232,10 @@ class Select(Parameterless):
 
 @register("nn.Transpose")
 class Transpose(Parameterless):
-    """A copy with each pair of dimensions swapped in turn, as in `Transpose((1, 4), (1, 3))`."""
+    """A copy with each pair of dimensions swapped in turn, as in `Transpose((1, 4), (1, 3))`.
+
+    Shape: `(..., a, ..., b, ...) -> (..., b, ..., a, ...)`.
+    """
 
     numInputDims: int | None = None
 
@@ -234,7 +262,10 @@ class Transpose(Parameterless):
 
 @register("nn.Replicate")
 class Replicate(Module):
-    """A view with `nf` copies along a new dimension `dim`. An input with more than `ndim` dimensions is a batch."""
+    """A view with `nf` copies along a new dimension `dim`. An input with more than `ndim` dimensions is a batch.
+
+    Shape: `(*before, *after) -> (*before, nf, *after)`.
+    """
 
     dim: int = 1
     ndim: int | None = None
@@ -253,7 +284,10 @@ class Replicate(Module):
 
 @register("nn.Padding")
 class Padding(Module):
-    """Inserts `|pad|` slices of `value`: before `index` if `pad` is negative, else after `index` from the end."""
+    """Inserts `|pad|` slices of `value`: before `index` if `pad` is negative, else after `index` from the end.
+
+    Shape: `(..., n, ...) -> (..., n + abs(pad), ...)`.
+    """
 
     value: float = 0
     index: int = 1

@@ -16,7 +16,10 @@ from ..core.registry import register
 
 @register("nn.SoftMax")
 class SoftMax(ShapePreserving):
-    """`exp(x) / sum(exp(x))` over the classes."""
+    """`exp(x) / sum(exp(x))` over the classes.
+
+    Shape: `([N,] C) or ([N,] C, H, W)`, unchanged.
+    """
 
     def formula(self) -> Formula:
         return partial(softmax)
@@ -27,7 +30,10 @@ class SoftMax(ShapePreserving):
 
 @register("nn.LogSoftMax")
 class LogSoftMax(ShapePreserving):
-    """`x - log(sum(exp(x)))` over the classes."""
+    """`x - log(sum(exp(x)))` over the classes.
+
+    Shape: `([N,] C) or ([N,] C, H, W)`, unchanged.
+    """
 
     def formula(self) -> Formula:
         return partial(log_softmax)
@@ -38,17 +44,26 @@ class LogSoftMax(ShapePreserving):
 
 @register("nn.SpatialSoftMax")
 class SpatialSoftMax(SoftMax):
-    """SoftMax under another name."""
+    """SoftMax under another name.
+
+    Shape: `([N,] C) or ([N,] C, H, W)`, unchanged.
+    """
 
 
 @register("nn.SpatialLogSoftMax")
 class SpatialLogSoftMax(LogSoftMax):
-    """LogSoftMax under another name."""
+    """LogSoftMax under another name.
+
+    Shape: `([N,] C) or ([N,] C, H, W)`, unchanged.
+    """
 
 
 @register("nn.SoftMin")
 class SoftMin(Module):
-    """The SoftMax of `-x`."""
+    """The SoftMax of `-x`.
+
+    Shape: `([N,] C) or ([N,] C, H, W)`, unchanged.
+    """
 
     _state_fields: ClassVar[tuple[str, ...]] = ("mininput",)
 

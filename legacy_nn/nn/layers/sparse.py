@@ -60,6 +60,8 @@ class SparseLinear(_Sparse):
     """A Linear whose sample is a matrix of rows (index, value). A batch is a list of them, or a 3D tensor.
 
     With `doGradInput`, gradInput has such a row for every index. `weightDecay * weight` is added to gradWeight.
+
+    Shape: `([N,] entries, 2) -> ([N,] outputSize)`.
     """
 
     _state_fields: ClassVar[tuple[str, ...]] = ("lastInput", "formatted_input")
@@ -110,6 +112,8 @@ class IndexLinear(_Sparse):
 
     Keys count from `1 - keysOffset`. With `normalize`, values are divided by the largest that training has seen for
     their key. An update shrinks a key's row by `weightDecay` for each time that the key occurred.
+
+    Shape: `[keys, values] -> ([N,] outputSize)`.
     """
 
     _torch7_buffers: ClassVar[tuple[str, ...]] = ("gradWeightBuffer", "valuesBuffer", "normalizedValues")

@@ -66,6 +66,8 @@ class JoinTable(OfTable, Parameterless):
     """Concatenates a list along `dimension`, or the next one if the tensors have `nInputDims + 1`.
 
     Integers and mixed types come out in the layer's own type.
+
+    Shape: `[(..., a, ...), (..., b, ...), ...] -> (..., a + b + ..., ...)`.
     """
 
     nInputDims: int | None = None
@@ -91,7 +93,10 @@ class JoinTable(OfTable, Parameterless):
 
 @register("nn.SplitTable")
 class SplitTable(Parameterless):
-    """Lists views of the slices along `dimension`, or the next one if the input has `nInputDims + 1`."""
+    """Lists views of the slices along `dimension`, or the next one if the input has `nInputDims + 1`.
+
+    Shape: `(*before, n, *after) -> n x [(*before, *after)]`.
+    """
 
     _gradInput_is_optional = True
 
@@ -114,7 +119,10 @@ class SplitTable(Parameterless):
 
 @register("nn.SelectTable")
 class SelectTable(OfTable, Parameterless):
-    """The entry at `index`: a position from 1, one from the end if negative, or a name."""
+    """The entry at `index`: a position from 1, one from the end if negative, or a name.
+
+    Shape: `[x1, ..., xn] -> x`.
+    """
 
     def __init__(self, index: int | str) -> None:
         super().__init__()
@@ -138,7 +146,10 @@ class SelectTable(OfTable, Parameterless):
 
 @register("nn.NarrowTable")
 class NarrowTable(_Rearranging):
-    """Up to `length` entries from `offset`, which counts from 1."""
+    """Up to `length` entries from `offset`, which counts from 1.
+
+    Shape: `[x1, ..., xn] -> length x [x]`.
+    """
 
     def __init__(self, offset: int, length: int | None = 1) -> None:
         super().__init__()
@@ -158,7 +169,10 @@ class NarrowTable(_Rearranging):
 
 @register("nn.FlattenTable")
 class FlattenTable(_Rearranging):
-    """The tensors of nested lists, depth first."""
+    """The tensors of nested lists, depth first.
+
+    Shape: `[x1, [x2, [x3]]] -> [x1, x2, x3]`.
+    """
 
     def formula(self) -> Formula:
         return partial(table.flatten_entries)
@@ -176,7 +190,10 @@ def _nested_like(pattern: Sequence[Any], leaves: Iterator[Any]) -> list[Any]:
 
 @register("nn.ZipTable")
 class ZipTable(_Rearranging):
-    """[[a, b], [c, d]] gives [[a, c], [b, d]]."""
+    """[[a, b], [c, d]] gives [[a, c], [b, d]].
+
+    Shape: `n x [m x [x]] -> m x [n x [x]]`.
+    """
 
     def formula(self) -> Formula:
         return partial(table.zip_entries)
@@ -187,7 +204,10 @@ class ZipTable(_Rearranging):
 
 @register("nn.ZipTableOneToMany")
 class ZipTableOneToMany(_Rearranging):
-    """[x, [a, b]] gives [[x, a], [x, b]]."""
+    """[x, [a, b]] gives [[x, a], [x, b]].
+
+    Shape: `[x, n x [y]] -> n x [[x, y]]`.
+    """
 
     _torch7_buffers = ("gradInputEl",)
 

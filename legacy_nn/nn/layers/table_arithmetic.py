@@ -19,7 +19,10 @@ from .table import OfTable
 
 @register("nn.CAddTable")
 class CAddTable(OfTable, Parameterless):
-    """The sum. In place, it is written into the first tensor."""
+    """The sum. In place, it is written into the first tensor.
+
+    Shape: `n x [(...)] -> (...)`.
+    """
 
     inplace: bool = False
 
@@ -36,7 +39,10 @@ class CAddTable(OfTable, Parameterless):
 
 @register("nn.CMulTable")
 class CMulTable(OfTable, Parameterless):
-    """The product."""
+    """The product.
+
+    Shape: `n x [(...)] -> (...)`.
+    """
 
     _state_fields: ClassVar[tuple[str, ...]] = ("tout",)
 
@@ -52,7 +58,10 @@ class CMulTable(OfTable, Parameterless):
 
 @register("nn.CSubTable")
 class CSubTable(OfTable, Parameterless):
-    """The first minus the second."""
+    """The first minus the second.
+
+    Shape: `[(...), (...)] -> (...)`.
+    """
 
     def formula(self) -> Formula:
         return partial(table.subtract)
@@ -63,7 +72,10 @@ class CSubTable(OfTable, Parameterless):
 
 @register("nn.CDivTable")
 class CDivTable(OfTable):
-    """The first divided by the second."""
+    """The first divided by the second.
+
+    Shape: `[(...), (...)] -> (...)`.
+    """
 
     def formula(self) -> Formula:
         return partial(table.divide)
@@ -71,7 +83,10 @@ class CDivTable(OfTable):
 
 @register("nn.CMaxTable")
 class CMaxTable(OfTable):
-    """The largest at each place. A tie's gradient goes to the first."""
+    """The largest at each place. A tie's gradient goes to the first.
+
+    Shape: `n x [(...)] -> (...)`.
+    """
 
     _torch7_buffers: ClassVar[tuple[str, ...]] = ("maxIdx", "mask", "maxVals", "gradMaxVals")
 
@@ -81,7 +96,10 @@ class CMaxTable(OfTable):
 
 @register("nn.CMinTable")
 class CMinTable(OfTable):
-    """The smallest at each place. A tie's gradient goes to the first."""
+    """The smallest at each place. A tie's gradient goes to the first.
+
+    Shape: `n x [(...)] -> (...)`.
+    """
 
     _torch7_buffers: ClassVar[tuple[str, ...]] = ("minIdx", "mask", "minVals", "gradMaxVals")
 
@@ -91,7 +109,10 @@ class CMinTable(OfTable):
 
 @register("nn.CAddTensorTable")
 class CAddTensorTable(OfTable):
-    """[x, [a, b]] gives [x + a, x + b]."""
+    """[x, [a, b]] gives [x + a, x + b].
+
+    Shape: `[(...), n x [(...)]] -> n x [(...)]`.
+    """
 
     def formula(self) -> Formula:
         return partial(table.add_to_each)
@@ -102,6 +123,8 @@ class MixtureTable(OfTable):
     """The sum of experts, weighted by gates. The input is [gates, experts], with gates ([batch,] experts).
 
     The experts are a list, or the slices of a tensor along `dim`, by default the first after the batch.
+
+    Shape: `[([N,] E), E x [([N,] ...)]] -> ([N,] ...)`.
     """
 
     _state_fields: ClassVar[tuple[str, ...]] = (

@@ -26,6 +26,8 @@ class WeightNorm(Decorator):
     """Sets the `weight` of `module` to `g * v / sqrt(sum(v ** 2) + 1e-4)`, for each slice along `outputDim`.
 
     As in Torch7, `v` and `g` start afresh, and the bias at zero.
+
+    Shape: `x -> module(x)`.
     """
 
     _parameter_fields: ClassVar[tuple[tuple[str, str], ...]] = (("v", "gradV"), ("g", "gradG"))
@@ -124,7 +126,10 @@ class WeightNorm(Decorator):
 
 @register("nn.LinearWeightNorm")
 class LinearWeightNorm(Module):
-    """A Linear whose `weight` is the rows of `v` (out, in), scaled to the lengths `g` (out, 1)."""
+    """A Linear whose `weight` is the rows of `v` (out, in), scaled to the lengths `g` (out, 1).
+
+    Shape: `([N,] inputSize) -> ([N,] outputSize)`.
+    """
 
     _parameter_fields: ClassVar[tuple[tuple[str, str], ...]] = (("v", "gradV"), ("g", "gradG"), ("bias", "gradBias"))
     _gradInput_is_optional: ClassVar[bool] = True

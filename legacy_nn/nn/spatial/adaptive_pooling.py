@@ -25,7 +25,10 @@ class AdaptivePooling(Reducer):
 
 @register("nn.SpatialAdaptiveAveragePooling")
 class SpatialAdaptiveAveragePooling(AdaptivePooling):
-    """The means of `W` x `H` windows that cover the image."""
+    """The means of `W` x `H` windows that cover the image.
+
+    Shape: `([N,] C, height, width) -> ([N,] C, H, W)`.
+    """
 
     def formula(self) -> Formula:
         return partial(adaptive_average_pool, output_size=(int(self.H), int(self.W)))
@@ -33,7 +36,10 @@ class SpatialAdaptiveAveragePooling(AdaptivePooling):
 
 @register("nn.SpatialAdaptiveMaxPooling")
 class SpatialAdaptiveMaxPooling(AdaptivePooling):
-    """The maxima of `W` x `H` windows that cover the image."""
+    """The maxima of `W` x `H` windows that cover the image.
+
+    Shape: `([N,] C, height, width) -> ([N,] C, H, W)`.
+    """
 
     def formula(self) -> Formula:
         return partial(adaptive_max_pool, output_size=(int(self.H), int(self.W)))
@@ -106,7 +112,10 @@ class FractionalMaxPooling(Reducer):
 
 @register("nn.SpatialFractionalMaxPooling")
 class SpatialFractionalMaxPooling(FractionalMaxPooling):
-    """Fractional max pooling of images. `arg1` and `arg2` are the output's width and height, or ratios below 1."""
+    """Fractional max pooling of images. `arg1` and `arg2` are the output's width and height, or ratios below 1.
+
+    Shape: `([N,] C, H, W) -> ([N,] C, arg2, arg1)`.
+    """
 
     _axes: ClassVar[str] = "WH"
 
@@ -116,7 +125,10 @@ class SpatialFractionalMaxPooling(FractionalMaxPooling):
 
 @register("nn.VolumetricFractionalMaxPooling")
 class VolumetricFractionalMaxPooling(FractionalMaxPooling):
-    """Fractional max pooling of (batch, planes, height, width, time): unlike elsewhere, time comes last."""
+    """Fractional max pooling of (batch, planes, height, width, time): unlike elsewhere, time comes last.
+
+    Shape: `([N,] C, H, W, T) -> ([N,] C, outH, outW, outT)`.
+    """
 
     _axes: ClassVar[str] = "TWH"
 

@@ -24,6 +24,8 @@ class BatchNormalization(Module):
     """`(x - mean) / sqrt(var + eps) * weight + bias` for each feature of (batch, nOutput).
 
     Training uses the batch's statistics and updates `running_mean` and `running_var`, which evaluation uses.
+
+    Shape: `(N, nOutput)`, unchanged.
     """
 
     _version: ClassVar[int] = 2
@@ -140,7 +142,10 @@ class BatchNormalization(Module):
 
 @register("nn.SpatialBatchNormalization")
 class SpatialBatchNormalization(BatchNormalization):
-    """Batch normalisation of each plane of (batch, nOutput, height, width). One image is a batch too."""
+    """Batch normalisation of each plane of (batch, nOutput, height, width). One image is a batch too.
+
+    Shape: `([N,] nOutput, H, W)`, unchanged.
+    """
 
     _smallest_batch: ClassVar[int] = 1
     nDim: ClassVar[int] = 4
@@ -148,7 +153,10 @@ class SpatialBatchNormalization(BatchNormalization):
 
 @register("nn.VolumetricBatchNormalization")
 class VolumetricBatchNormalization(BatchNormalization):
-    """Batch normalisation of each plane of (batch, nOutput, time, height, width). One volume is a batch too."""
+    """Batch normalisation of each plane of (batch, nOutput, time, height, width). One volume is a batch too.
+
+    Shape: `([N,] nOutput, T, H, W)`, unchanged.
+    """
 
     _version: ClassVar[int] = 1
     _smallest_batch: ClassVar[int] = 1

@@ -64,28 +64,40 @@ class ImagePadding(BorderPadding):
 
 @register("nn.SpatialZeroPadding")
 class SpatialZeroPadding(ImagePadding):
-    """Pads images with zeros."""
+    """Pads images with zeros.
+
+    Shape: `([N,] C, H, W) -> ([N,] C, pad_t + H + pad_b, pad_l + W + pad_r)`.
+    """
 
     _mode: ClassVar[str] = "constant"
 
 
 @register("nn.SpatialReflectionPadding")
 class SpatialReflectionPadding(ImagePadding):
-    """Pads images with their mirror image, without repeating the edge."""
+    """Pads images with their mirror image, without repeating the edge.
+
+    Shape: `([N,] C, H, W) -> ([N,] C, pad_t + H + pad_b, pad_l + W + pad_r)`.
+    """
 
     _mode: ClassVar[str] = "reflect"
 
 
 @register("nn.SpatialReplicationPadding")
 class SpatialReplicationPadding(ImagePadding):
-    """Pads images by repeating their edges."""
+    """Pads images by repeating their edges.
+
+    Shape: `([N,] C, H, W) -> ([N,] C, pad_t + H + pad_b, pad_l + W + pad_r)`.
+    """
 
     _mode: ClassVar[str] = "replicate"
 
 
 @register("nn.VolumetricReplicationPadding")
 class VolumetricReplicationPadding(BorderPadding):
-    """Pads (batch, planes, time, height, width) by repeating its faces. The batch is optional."""
+    """Pads (batch, planes, time, height, width) by repeating its faces. The batch is optional.
+
+    Shape: `([N,] C, T, H, W) -> ([N,] C, pfront + T + pback, ptop + H + pbottom, pleft + W + pright)`.
+    """
 
     _mode: ClassVar[str] = "replicate"
     _sides: ClassVar[tuple[str, ...]] = ("pleft", "pright", "ptop", "pbottom", "pfront", "pback")

@@ -124,12 +124,18 @@ class PlanarConvolution(Convolution, Spatial):
 
 @register("nn.SpatialConvolution")
 class SpatialConvolution(PlanarConvolution):
-    """Convolution of (batch, nInputPlane, height, width) with `weight` (nOutputPlane, nInputPlane, kH, kW)."""
+    """Convolution of (batch, nInputPlane, height, width) with `weight` (nOutputPlane, nInputPlane, kH, kW).
+
+    Shape: `([N,] nInputPlane, H, W) -> ([N,] nOutputPlane, oH, oW)`, with `oW = (W + 2 * padW - kW) // dW + 1`.
+    """
 
 
 @register("nn.SpatialConvolutionMM")
 class SpatialConvolutionMM(PlanarConvolution):
-    """SpatialConvolution with `weight` as a matrix (nOutputPlane, nInputPlane * kH * kW)."""
+    """SpatialConvolution with `weight` as a matrix (nOutputPlane, nInputPlane * kH * kW).
+
+    Shape: `([N,] nInputPlane, H, W) -> ([N,] nOutputPlane, oH, oW)`, with `oW = (W + 2 * padW - kW) // dW + 1`.
+    """
 
     def _weight_shape(self) -> tuple[int, ...]:
         return (self.nOutputPlane, self._fan_in())
@@ -137,7 +143,11 @@ class SpatialConvolutionMM(PlanarConvolution):
 
 @register("nn.SpatialDilatedConvolution")
 class SpatialDilatedConvolution(SpatialConvolution):
-    """SpatialConvolution whose taps are `dilationW` and `dilationH` apart."""
+    """SpatialConvolution whose taps are `dilationW` and `dilationH` apart.
+
+    Shape: `([N,] nInputPlane, H, W) -> ([N,] nOutputPlane, oH, oW)`, with
+    `oW = (W + 2 * padW - dilationW * (kW - 1) - 1) // dW + 1`.
+    """
 
     _printed_last: ClassVar[tuple[str, int | None] | None] = ("dilation", None)
     _dilation = fields("dilationH", "dilationW")
@@ -167,6 +177,8 @@ class VolumetricConvolution(Convolution, Volumetric):
     """Convolution of (batch, nInputPlane, time, height, width) with `weight` (nOutputPlane, nInputPlane, kT, kH, kW).
 
     A missing `padW` copies `padT`, and a missing `padH` copies `padW`.
+
+    Shape: `([N,] nInputPlane, T, H, W) -> ([N,] nOutputPlane, oT, oH, oW)`, with `oW = (W + 2 * padW - kW) // dW + 1`.
     """
 
     def __init__(
@@ -190,7 +202,11 @@ class VolumetricConvolution(Convolution, Volumetric):
 
 @register("nn.VolumetricDilatedConvolution")
 class VolumetricDilatedConvolution(VolumetricConvolution):
-    """VolumetricConvolution whose taps are `dilationT`, `dilationW` and `dilationH` apart."""
+    """VolumetricConvolution whose taps are `dilationT`, `dilationW` and `dilationH` apart.
+
+    Shape: `([N,] nInputPlane, T, H, W) -> ([N,] nOutputPlane, oT, oH, oW)`, with
+    `oW = (W + 2 * padW - dilationW * (kW - 1) - 1) // dW + 1`.
+    """
 
     _printed_last: ClassVar[tuple[str, int | None] | None] = ("dilation", None)
     _dilation = fields("dilationT", "dilationH", "dilationW")

@@ -68,7 +68,10 @@ class FullConvolution(Convolution):
 
 @register("nn.SpatialFullConvolution")
 class SpatialFullConvolution(FullConvolution, Spatial):
-    """Transposed convolution of images, with `weight` (nInputPlane, nOutputPlane, kH, kW)."""
+    """Transposed convolution of images, with `weight` (nInputPlane, nOutputPlane, kH, kW).
+
+    Shape: `([N,] nInputPlane, H, W) -> ([N,] nOutputPlane, oH, oW)`, with `oW = (W - 1) * dW - 2 * padW + kW + adjW`.
+    """
 
     _adjustment = fields("adjH", "adjW")
 
@@ -92,7 +95,11 @@ class SpatialFullConvolution(FullConvolution, Spatial):
 
 @register("nn.VolumetricFullConvolution")
 class VolumetricFullConvolution(FullConvolution, Volumetric):
-    """Transposed convolution of volumes, with `weight` (nInputPlane, nOutputPlane, kT, kH, kW)."""
+    """Transposed convolution of volumes, with `weight` (nInputPlane, nOutputPlane, kT, kH, kW).
+
+    Shape: `([N,] nInputPlane, T, H, W) -> ([N,] nOutputPlane, oT, oH, oW)`, with
+    `oW = (W - 1) * dW - 2 * padW + kW + adjW`.
+    """
 
     _adjustment = fields("adjT", "adjH", "adjW")
 

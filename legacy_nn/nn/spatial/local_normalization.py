@@ -33,7 +33,10 @@ from .window import Spatial
 
 @register("nn.SpatialCrossMapLRN")
 class SpatialCrossMapLRN(Module):
-    """`x / (k + alpha * mean(x^2))^beta`, with the mean over `size` neighbouring planes of an image."""
+    """`x / (k + alpha * mean(x^2))^beta`, with the mean over `size` neighbouring planes of an image.
+
+    Shape: `([N,] C, H, W)`, unchanged.
+    """
 
     _state_fields: ClassVar[tuple[str, ...]] = ("scale", "paddedRatio", "accumRatio")
 
@@ -97,7 +100,10 @@ class NeighbourhoodNormalization(Module):
 
 @register("nn.SpatialSubtractiveNormalization")
 class SpatialSubtractiveNormalization(NeighbourhoodNormalization):
-    """Subtracts the weighted mean of each pixel's neighbourhood."""
+    """Subtracts the weighted mean of each pixel's neighbourhood.
+
+    Shape: `([N,] nInputPlane, H, W)`, unchanged.
+    """
 
     def __init__(self, nInputPlane: int | None = 1, kernel: Tensor | None = None) -> None:
         super().__init__(nInputPlane, kernel)
@@ -111,7 +117,10 @@ class SpatialSubtractiveNormalization(NeighbourhoodNormalization):
 
 @register("nn.SpatialDivisiveNormalization")
 class SpatialDivisiveNormalization(NeighbourhoodNormalization):
-    """Divides by the weighted deviation of each pixel's neighbourhood, or by `thresval` up to `threshold`."""
+    """Divides by the weighted deviation of each pixel's neighbourhood, or by `thresval` up to `threshold`.
+
+    Shape: `([N,] nInputPlane, H, W)`, unchanged.
+    """
 
     def __init__(
         self,
@@ -139,7 +148,10 @@ class SpatialDivisiveNormalization(NeighbourhoodNormalization):
 
 @register("nn.SpatialContrastiveNormalization")
 class SpatialContrastiveNormalization(NeighbourhoodNormalization):
-    """Subtractive and then divisive normalisation."""
+    """Subtractive and then divisive normalisation.
+
+    Shape: `([N,] nInputPlane, H, W)`, unchanged.
+    """
 
     def __init__(
         self,

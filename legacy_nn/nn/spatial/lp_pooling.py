@@ -20,6 +20,8 @@ class SpatialLPPooling(Sequential):
     """`sum(x^pnorm)^(1 / pnorm)` over each `kW` x `kH` window of an image.
 
     In old files a layer with weights does the summing. It is never reset or trained.
+
+    Shape: `([N,] nInputPlane, H, W) -> ([N,] nInputPlane, oH, oW)`, with `oW = (W - kW) // dW + 1`.
     """
 
     def __init__(
@@ -46,7 +48,10 @@ class SpatialLPPooling(Sequential):
 
 @register("nn.FeatureLPPooling")
 class FeatureLPPooling(Module):
-    """`sum(x^power)^(1 / power)` over runs of `width` features: dimension 2 in `batch_mode`, and otherwise 1."""
+    """`sum(x^power)^(1 / power)` over runs of `width` features: dimension 2 in `batch_mode`, and otherwise 1.
+
+    Shape: `([N,] F, ...) -> ([N,] (F - width) // stride + 1, ...)`.
+    """
 
     batch_mode: bool = False
 

@@ -99,7 +99,11 @@ class MaxPooling(Pooling):
 
 @register("nn.SpatialMaxPooling")
 class SpatialMaxPooling(MaxPooling, Spatial):
-    """The largest value in each `kW` x `kH` window of (batch, planes, height, width)."""
+    """The largest value in each `kW` x `kH` window of (batch, planes, height, width).
+
+    Shape: `([N,] C, H, W) -> ([N,] C, oH, oW)`, with `oW = (W + 2 * padW - kW) // dW + 1`, which `ceil()` rounds up
+    instead.
+    """
 
     _size_fields: ClassVar[tuple[str, ...]] = ("iheight", "iwidth")
 
@@ -111,7 +115,10 @@ class SpatialMaxPooling(MaxPooling, Spatial):
 
 @register("nn.SpatialDilatedMaxPooling")
 class SpatialDilatedMaxPooling(SpatialMaxPooling):
-    """SpatialMaxPooling whose taps are `dilationW` and `dilationH` apart."""
+    """SpatialMaxPooling whose taps are `dilationW` and `dilationH` apart.
+
+    Shape: `([N,] C, H, W) -> ([N,] C, oH, oW)`, with `oW = (W + 2 * padW - dilationW * (kW - 1) - 1) // dW + 1`.
+    """
 
     _dilation = fields("dilationH", "dilationW")
 
@@ -135,6 +142,9 @@ class VolumetricMaxPooling(MaxPooling, Volumetric):
     """The largest value in each `kT` x `kW` x `kH` window of (batch, planes, time, height, width).
 
     Each entry of `indices` packs the maximum's offsets within its window, a byte each for time, height and width.
+
+    Shape: `([N,] C, T, H, W) -> ([N,] C, oT, oH, oW)`, with `oW = (W + 2 * padW - kW) // dW + 1`, which `ceil()` rounds
+    up instead.
     """
 
     _version: ClassVar[int] = 2
@@ -185,7 +195,10 @@ class VolumetricMaxPooling(MaxPooling, Volumetric):
 
 @register("nn.VolumetricDilatedMaxPooling")
 class VolumetricDilatedMaxPooling(VolumetricMaxPooling):
-    """VolumetricMaxPooling whose taps are `dilationT`, `dilationW` and `dilationH` apart."""
+    """VolumetricMaxPooling whose taps are `dilationT`, `dilationW` and `dilationH` apart.
+
+    Shape: `([N,] C, T, H, W) -> ([N,] C, oT, oH, oW)`, with `oW = (W + 2 * padW - dilationW * (kW - 1) - 1) // dW + 1`.
+    """
 
     _dilation = fields("dilationT", "dilationH", "dilationW")
 

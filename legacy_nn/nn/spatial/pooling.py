@@ -90,7 +90,11 @@ class AveragePooling(Pooling):
 
 @register("nn.SpatialAveragePooling")
 class SpatialAveragePooling(AveragePooling, Spatial):
-    """The mean of each `kW` x `kH` window of (batch, planes, height, width). The stride defaults to 1."""
+    """The mean of each `kW` x `kH` window of (batch, planes, height, width). The stride defaults to 1.
+
+    Shape: `([N,] C, H, W) -> ([N,] C, oH, oW)`, with `oW = (W + 2 * padW - kW) // dW + 1`, which `ceil()` rounds up
+    instead.
+    """
 
     _gradInput_is_optional: ClassVar[bool] = True
 
@@ -126,6 +130,8 @@ class VolumetricAveragePooling(AveragePooling, Volumetric):
     """The mean of each `kT` x `kW` x `kH` window of (batch, planes, time, height, width).
 
     As in Torch7, the padding and ceil mode that cudnn.convert may leave in its fields have no effect.
+
+    Shape: `([N,] C, T, H, W) -> ([N,] C, oT, oH, oW)`, with `oW = (W - kW) // dW + 1`.
     """
 
     def __init__(

@@ -24,6 +24,9 @@ class SpatialDepthWiseConvolution(PlanarConvolution):
     """Gives `nOutputPlane` planes for each input plane. `bias` is (nOutputPlane, nInputPlane).
 
     As in Torch7, the memory of an `h x w` plane is read as `w x h`, so only square images come out right.
+
+    Shape: `([N,] nInputPlane, H, W) -> ([N,] nInputPlane * nOutputPlane, oH, oW)`, with
+    `oW = (W + 2 * padW - kW) // dW + 1`.
     """
 
     _backward = Module._backward  # type: ignore[assignment]
@@ -43,6 +46,8 @@ class SpatialConvolutionLocal(Convolution, Spatial):
     """A convolution of `iW` x `iH` images without shared weights.
 
     `weight` is (oH, oW, nOutputPlane, nInputPlane, kH, kW) and `bias` is (nOutputPlane, oH, oW).
+
+    Shape: `([N,] nInputPlane, H, W) -> ([N,] nOutputPlane, oH, oW)`, with `oW = (W + 2 * padW - kW) // dW + 1`.
     """
 
     _backward = Module._backward  # type: ignore[assignment]
@@ -152,7 +157,10 @@ class LinkedConvolution(Filter, Spatial):
 
 @register("nn.SpatialConvolutionMap")
 class SpatialConvolutionMap(LinkedConvolution):
-    """A convolution along the links of a connection table."""
+    """A convolution along the links of a connection table.
+
+    Shape: `([N,] nInputPlane, H, W) -> ([N,] nOutputPlane, oH, oW)`, with `oW = (W - kW) // dW + 1`.
+    """
 
     _transposed: ClassVar[bool] = False
 
@@ -163,14 +171,20 @@ class SpatialConvolutionMap(LinkedConvolution):
 
 @register("nn.SpatialFullConvolutionMap")
 class SpatialFullConvolutionMap(LinkedConvolution):
-    """A transposed convolution along the links of a connection table."""
+    """A transposed convolution along the links of a connection table.
+
+    Shape: `([N,] nInputPlane, H, W) -> ([N,] nOutputPlane, oH, oW)`, with `oW = (W - 1) * dW + kW`.
+    """
 
     _transposed: ClassVar[bool] = True
 
 
 @register("nn.SpatialSubSampling")
 class SpatialSubSampling(Filter, Spatial):
-    """The sum of each `kW` x `kH` window, times its plane's `weight`, plus its `bias`."""
+    """The sum of each `kW` x `kH` window, times its plane's `weight`, plus its `bias`.
+
+    Shape: `([N,] nInputPlane, H, W) -> ([N,] nInputPlane, oH, oW)`, with `oW = (W - kW) // dW + 1`.
+    """
 
     def __init__(self, nInputPlane: int, kW: int, kH: int, dW: int | None = 1, dH: int | None = 1) -> None:
         super().__init__()

@@ -18,7 +18,10 @@ from .pooling import Reducer
 
 @register("nn.TemporalConvolution")
 class TemporalConvolution(Filter):
-    """`weight` (outputFrameSize, kW * inputFrameSize) times each run of `kW` frames, plus `bias`."""
+    """`weight` (outputFrameSize, kW * inputFrameSize) times each run of `kW` frames, plus `bias`.
+
+    Shape: `([N,] T, inputFrameSize) -> ([N,] (T - kW) // dW + 1, outputFrameSize)`.
+    """
 
     inputFrameSize: int
     outputFrameSize: int
@@ -62,6 +65,8 @@ class TemporalRowConvolution(Filter):
     """Correlates each feature with its own kernel in `weight` (inputFrameSize, 1, kW), and adds `bias`.
 
     With `featFirst`, input and output are (batch, features, time).
+
+    Shape: `([N,] T, inputFrameSize) -> ([N,] (T - kW) // dW + 1, inputFrameSize)`.
     """
 
     featFirst: bool = False
@@ -89,7 +94,10 @@ class TemporalRowConvolution(Filter):
 
 @register("nn.TemporalSubSampling")
 class TemporalSubSampling(Filter):
-    """The sum of each run of `kW` frames, times `weight` (inputFrameSize), plus `bias`."""
+    """The sum of each run of `kW` frames, times `weight` (inputFrameSize), plus `bias`.
+
+    Shape: `([N,] T, inputFrameSize) -> ([N,] (T - kW) // dW + 1, inputFrameSize)`.
+    """
 
     def __init__(self, inputFrameSize: int, kW: int, dW: int | None = 1) -> None:
         super().__init__()
@@ -105,7 +113,10 @@ class TemporalSubSampling(Filter):
 
 @register("nn.TemporalMaxPooling")
 class TemporalMaxPooling(Reducer):
-    """Each feature's largest value in each run of `kW` frames. The stride defaults to `kW`."""
+    """Each feature's largest value in each run of `kW` frames. The stride defaults to `kW`.
+
+    Shape: `([N,] T, F) -> ([N,] (T - kW) // dW + 1, F)`.
+    """
 
     _gradInput_is_optional: ClassVar[bool] = True
 
@@ -119,7 +130,10 @@ class TemporalMaxPooling(Reducer):
 
 @register("nn.TemporalDynamicKMaxPooling")
 class TemporalDynamicKMaxPooling(Module):
-    """Each feature's `max(minK, ceil(factor * time))` largest values, in the order in which they come."""
+    """Each feature's `max(minK, ceil(factor * time))` largest values, in the order in which they come.
+
+    Shape: `([N,] T, F) -> ([N,] k, F)`.
+    """
 
     _gradInput_is_optional: ClassVar[bool] = True
     _state_fields: ClassVar[tuple[str, ...]] = ("indices",)

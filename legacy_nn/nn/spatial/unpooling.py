@@ -54,13 +54,19 @@ class MaxUnpooling(Reducer):
 
 @register("nn.SpatialMaxUnpooling")
 class SpatialMaxUnpooling(MaxUnpooling):
-    """Undoes a SpatialMaxPooling as far as it can be undone."""
+    """Undoes a SpatialMaxPooling as far as it can be undone.
+
+    Shape: `([N,] C, oH, oW) -> ([N,] C, H, W)`, the pooling's output and input.
+    """
 
     _pooling_class: ClassVar[type[MaxPooling]] = SpatialMaxPooling
 
 
 @register("nn.VolumetricMaxUnpooling")
 class VolumetricMaxUnpooling(MaxUnpooling):
-    """Undoes a VolumetricMaxPooling as far as it can be undone."""
+    """Undoes a VolumetricMaxPooling as far as it can be undone.
+
+    Shape: `([N,] C, oT, oH, oW) -> ([N,] C, T, H, W)`, the pooling's output and input.
+    """
 
     _pooling_class: ClassVar[type[MaxPooling]] = VolumetricMaxPooling

@@ -45,7 +45,10 @@ class Resizing(Module):
 
 @register("nn.SpatialUpSamplingNearest")
 class SpatialUpSamplingNearest(Resizing):
-    """Repeats each pixel of (batch, planes, height, width) `scale` times in both directions."""
+    """Repeats each pixel of (batch, planes, height, width) `scale` times in both directions.
+
+    Shape: `([N,] C, H, W) -> ([N,] C, H * scale, W * scale)`.
+    """
 
     def __init__(self, scale: int) -> None:
         super().__init__(scale)
@@ -56,7 +59,10 @@ class SpatialUpSamplingNearest(Resizing):
 
 @register("nn.SpatialUpSamplingBilinear")
 class SpatialUpSamplingBilinear(Resizing):
-    """Interpolates images with their corners aligned. `params` is a factor, or `{"oheight": h, "owidth": w}`."""
+    """Interpolates images with their corners aligned. `params` is a factor, or `{"oheight": h, "owidth": w}`.
+
+    Shape: `([N,] C, H, W) -> ([N,] C, oheight, owidth)`.
+    """
 
     def formula(self) -> Formula:
         return partial(upsample_image, scale_factor=self.scale_factor, size=self._size(), mode="linear")
@@ -67,7 +73,10 @@ class SpatialUpSamplingBilinear(Resizing):
 
 @register("nn.UpSampling")
 class UpSampling(Resizing):
-    """Enlarges a batch of images or volumes. Any `mode` but "linear", "bilinear" and "trilinear" means "nearest"."""
+    """Enlarges a batch of images or volumes. Any `mode` but "linear", "bilinear" and "trilinear" means "nearest".
+
+    Shape: `(N, C, [T,] H, W) -> (N, C, [odepth,] oheight, owidth)`.
+    """
 
     _largest_rank: ClassVar[int] = 5
 
@@ -89,7 +98,10 @@ class UpSampling(Resizing):
 
 @register("nn.PixelShuffle")
 class PixelShuffle(Module):
-    """Turns (batch, planes * r^2, height, width) into (batch, planes, height * r, width * r)."""
+    """Turns (batch, planes * r^2, height, width) into (batch, planes, height * r, width * r).
+
+    Shape: `([N,] C * r * r, H, W) -> ([N,] C, H * r, W * r)`.
+    """
 
     _state_fields: ClassVar[tuple[str, ...]] = ("_intermediateShape", "_outShape", "_shuffleIn", "_shuffleOut")
 

@@ -106,6 +106,8 @@ class SpatialConvolution(_Convolution):
 
     With `partialSum`, the weight's gradient is summed over squares of that many output pixels a side, and then over
     the squares. That changes only the rounding.
+
+    Shape: `(nInputPlane, H, H, N) -> (nOutputPlane, oH, oH, N)`.
     """
 
     groups: int = 1
@@ -169,6 +171,8 @@ class SpatialConvolutionLocal(_Convolution):
     """Like a convolution of images of size `iH`, with other weights for each output pixel.
 
     `bias` has an entry for each output too, but only the first `nOutputPlane` are used, one for each plane.
+
+    Shape: `(nInputPlane, H, H, N) -> (nOutputPlane, oH, oH, N)`.
     """
 
     oH: int

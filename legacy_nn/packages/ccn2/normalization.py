@@ -35,7 +35,10 @@ class _ResponseNormalization(Module):
 
 @register("ccn2.SpatialResponseNormalization")
 class SpatialResponseNormalization(_ResponseNormalization):
-    """Sums over `size` x `size` pixels of one plane."""
+    """Sums over `size` x `size` pixels of one plane.
+
+    Shape: `(C, H, H, N)`, unchanged.
+    """
 
     _torch7_buffers: ClassVar[tuple[str, ...]] = ("denoms",)
 
@@ -50,7 +53,10 @@ class SpatialResponseNormalization(_ResponseNormalization):
 
 @register("ccn2.SpatialCrossResponseNormalization")
 class SpatialCrossResponseNormalization(_ResponseNormalization):
-    """Sums over `size` neighbouring planes or, if `blocked`, over fixed blocks of `size` planes."""
+    """Sums over `size` neighbouring planes or, if `blocked`, over fixed blocks of `size` planes.
+
+    Shape: `(C, H, H, N)`, unchanged.
+    """
 
     blocked: bool = False
 

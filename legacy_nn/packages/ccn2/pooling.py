@@ -23,7 +23,10 @@ class _Pooling(Module):
 
 @register("ccn2.SpatialMaxPooling")
 class SpatialMaxPooling(_Pooling):
-    """The maximum of each `kW` x `kW` window. Every value that equals it gets the whole gradient."""
+    """The maximum of each `kW` x `kW` window. Every value that equals it gets the whole gradient.
+
+    Shape: `(C, H, H, N) -> (C, oH, oH, N)`.
+    """
 
     def formula(self) -> Formula:
         return partial(ccn2_max_pool, size=self.kW, stride=self.dW)
@@ -31,7 +34,10 @@ class SpatialMaxPooling(_Pooling):
 
 @register("ccn2.SpatialAvgPooling")
 class SpatialAvgPooling(_Pooling):
-    """The mean of the part of each `kW` x `kW` window that is inside the image."""
+    """The mean of the part of each `kW` x `kW` window that is inside the image.
+
+    Shape: `(C, H, H, N) -> (C, oH, oH, N)`.
+    """
 
     def formula(self) -> Formula:
         return partial(ccn2_average_pool, size=self.kW, stride=self.dW)
@@ -39,7 +45,10 @@ class SpatialAvgPooling(_Pooling):
 
 @register("ccn2.SpatialCrossMaxPooling")
 class SpatialCrossMaxPooling(Module):
-    """The maximum of each window of `kD` planes. Every value that equals it gets the whole gradient."""
+    """The maximum of each window of `kD` planes. Every value that equals it gets the whole gradient.
+
+    Shape: `(C, H, H, N) -> (oC, H, H, N)`.
+    """
 
     def __init__(self, kD: int, dD: int | None = None) -> None:
         super().__init__()
@@ -54,7 +63,10 @@ class SpatialCrossMaxPooling(Module):
 
 @register("ccn2.SpatialResizeBilinear")
 class SpatialResizeBilinear(Module):
-    """Shrinks by `scale` about the centre, to `tgtsize` pixels a side: by default as many as the input has."""
+    """Shrinks by `scale` about the centre, to `tgtsize` pixels a side: by default as many as the input has.
+
+    Shape: `(C, H, H, N) -> (C, tgtsize, tgtsize, N)`.
+    """
 
     tgtsize: int | None = None
 

@@ -27,7 +27,10 @@ class _Pointwise(Module):
 
 @register("cudnn.ReLU")
 class ReLU(_Pointwise, activation.ReLU):
-    """`max(x, 0)`."""
+    """`max(x, 0)`.
+
+    Shape: `(...) -> (...)`.
+    """
 
     def _upgrade(self, version: int) -> None:
         super()._upgrade(version)
@@ -37,7 +40,10 @@ class ReLU(_Pointwise, activation.ReLU):
 
 @register("cudnn.Tanh")
 class Tanh(_Pointwise, activation.Tanh):
-    """`tanh(x)`."""
+    """`tanh(x)`.
+
+    Shape: `(...) -> (...)`.
+    """
 
     def formula(self) -> Formula:
         return partial(torch.tanh_) if self.inplace else super().formula()
@@ -45,7 +51,10 @@ class Tanh(_Pointwise, activation.Tanh):
 
 @register("cudnn.Sigmoid")
 class Sigmoid(_Pointwise, activation.Sigmoid):
-    """`1 / (1 + exp(-x))`."""
+    """`1 / (1 + exp(-x))`.
+
+    Shape: `(...) -> (...)`.
+    """
 
     def formula(self) -> Formula:
         return partial(torch.sigmoid_) if self.inplace else super().formula()
@@ -53,7 +62,10 @@ class Sigmoid(_Pointwise, activation.Sigmoid):
 
 @register("cudnn.ClippedReLU")
 class ClippedReLU(_Pointwise, ShapePreserving):
-    """`x` clamped between 0 and `ceiling`."""
+    """`x` clamped between 0 and `ceiling`.
+
+    Shape: `(...) -> (...)`.
+    """
 
     def __init__(self, ceiling: float, inplace: bool | None = False) -> None:
         super().__init__(inplace)

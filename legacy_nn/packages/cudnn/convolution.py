@@ -49,7 +49,10 @@ class _Tuned(Filter):
 
 @register("cudnn.SpatialConvolution")
 class SpatialConvolution(_Tuned, convolution.SpatialConvolution):
-    """A convolution with `weight` (nOutputPlane, nInputPlane / groups, kH, kW). A missing `padH` is 0."""
+    """A convolution with `weight` (nOutputPlane, nInputPlane / groups, kH, kW). A missing `padH` is 0.
+
+    Shape: `([N,] nInputPlane, H, W) -> ([N,] nOutputPlane, oH, oW)`, with `oW = (W + 2 * padW - kW) // dW + 1`.
+    """
 
     def __init__(
         self,
@@ -73,7 +76,11 @@ class SpatialConvolution(_Tuned, convolution.SpatialConvolution):
 
 @register("cudnn.SpatialDilatedConvolution")
 class SpatialDilatedConvolution(SpatialConvolution):
-    """SpatialConvolution whose taps are `dilationW` and `dilationH` apart."""
+    """SpatialConvolution whose taps are `dilationW` and `dilationH` apart.
+
+    Shape: `([N,] nInputPlane, H, W) -> ([N,] nOutputPlane, oH, oW)`, with
+    `oW = (W + 2 * padW - dilationW * (kW - 1) - 1) // dW + 1`.
+    """
 
     _printed_last: ClassVar[tuple[str, int | None] | None] = ("dilation", None)
     _dilation = fields("dilationH", "dilationW")
@@ -101,7 +108,10 @@ class SpatialDilatedConvolution(SpatialConvolution):
 
 @register("cudnn.SpatialFullConvolution")
 class SpatialFullConvolution(_Tuned, full_convolution.SpatialFullConvolution):
-    """A transposed convolution with `weight` (nInputPlane, nOutputPlane / groups, kH, kW)."""
+    """A transposed convolution with `weight` (nInputPlane, nOutputPlane / groups, kH, kW).
+
+    Shape: `([N,] nInputPlane, H, W) -> ([N,] nOutputPlane, oH, oW)`, with `oW = (W - 1) * dW - 2 * padW + kW + adjW`.
+    """
 
     def __init__(
         self,
@@ -123,22 +133,36 @@ class SpatialFullConvolution(_Tuned, full_convolution.SpatialFullConvolution):
 
 @register("cudnn.VolumetricConvolution")
 class VolumetricConvolution(_Tuned, convolution.VolumetricConvolution):
-    """The same as nn's."""
+    """The same as nn's.
+
+    Shape: `([N,] nInputPlane, T, H, W) -> ([N,] nOutputPlane, oT, oH, oW)`, with `oW = (W + 2 * padW - kW) // dW + 1`.
+    """
 
 
 @register("cudnn.VolumetricDilatedConvolution")
 class VolumetricDilatedConvolution(_Tuned, convolution.VolumetricDilatedConvolution):
-    """The same as nn's."""
+    """The same as nn's.
+
+    Shape: `([N,] nInputPlane, T, H, W) -> ([N,] nOutputPlane, oT, oH, oW)`, with
+    `oW = (W + 2 * padW - dilationW * (kW - 1) - 1) // dW + 1`.
+    """
 
 
 @register("cudnn.VolumetricFullConvolution")
 class VolumetricFullConvolution(_Tuned, full_convolution.VolumetricFullConvolution):
-    """The same as nn's."""
+    """The same as nn's.
+
+    Shape: `([N,] nInputPlane, T, H, W) -> ([N,] nOutputPlane, oT, oH, oW)`, with
+    `oW = (W - 1) * dW - 2 * padW + kW + adjW`.
+    """
 
 
 @register("cudnn.TemporalConvolution")
 class TemporalConvolution(_Tuned, temporal.TemporalConvolution):
-    """nn's, with padding. Time is an image's height, so kernel size, stride and padding are `kH`, `dH`, `padH`."""
+    """nn's, with padding. Time is an image's height, so kernel size, stride and padding are `kH`, `dH`, `padH`.
+
+    Shape: `([N,] T, inputFrameSize) -> ([N,] (T + 2 * padH - kH) // dH + 1, outputFrameSize)`.
+    """
 
     padH: int = 0
 

@@ -13,26 +13,38 @@ __all__ = ["BatchNormalization", "SpatialBatchNormalization", "SpatialCrossMapLR
 
 @register("cudnn.BatchNormalization")
 class BatchNormalization(batch_norm.BatchNormalization):
-    """nn's, except that in training a batch of one uses its own statistics too."""
+    """nn's, except that in training a batch of one uses its own statistics too.
+
+    Shape: `(N, nOutput)`, unchanged.
+    """
 
     _smallest_batch: ClassVar[int] = 1
 
 
 @register("cudnn.SpatialBatchNormalization")
 class SpatialBatchNormalization(batch_norm.SpatialBatchNormalization):
-    """The same as nn's."""
+    """The same as nn's.
+
+    Shape: `([N,] nOutput, H, W)`, unchanged.
+    """
 
 
 @register("cudnn.VolumetricBatchNormalization")
 class VolumetricBatchNormalization(batch_norm.VolumetricBatchNormalization):
-    """The same as nn's."""
+    """The same as nn's.
+
+    Shape: `([N,] nOutput, T, H, W)`, unchanged.
+    """
 
     _version: ClassVar[int] = 2
 
 
 @register("cudnn.SpatialCrossMapLRN")
 class SpatialCrossMapLRN(local_normalization.SpatialCrossMapLRN):
-    """nn's, with a default size."""
+    """nn's, with a default size.
+
+    Shape: `([N,] C, H, W)`, unchanged.
+    """
 
     def __init__(
         self, size: int | None = 5, alpha: float | None = 1e-4, beta: float | None = 0.75, k: float | None = 1

@@ -14,14 +14,22 @@ __all__ = ["SpatialAveragePooling", "SpatialMaxPooling", "VolumetricAveragePooli
 
 @register("cudnn.SpatialMaxPooling")
 class SpatialMaxPooling(max_pooling.SpatialMaxPooling):
-    """The largest value in each `kW` x `kH` window."""
+    """The largest value in each `kW` x `kH` window.
+
+    Shape: `([N,] C, H, W) -> ([N,] C, oH, oW)`, with `oW = (W + 2 * padW - kW) // dW + 1`, which `ceil()` rounds up
+    instead.
+    """
 
     _drops_padded_overhang: ClassVar[bool] = False
 
 
 @register("cudnn.VolumetricMaxPooling")
 class VolumetricMaxPooling(max_pooling.VolumetricMaxPooling):
-    """The largest value in each `kT` x `kW` x `kH` window."""
+    """The largest value in each `kT` x `kW` x `kH` window.
+
+    Shape: `([N,] C, T, H, W) -> ([N,] C, oT, oH, oW)`, with `oW = (W + 2 * padW - kW) // dW + 1`, which `ceil()` rounds
+    up instead.
+    """
 
     _version: ClassVar[int] = 1
     _drops_padded_overhang: ClassVar[bool] = False
@@ -29,7 +37,11 @@ class VolumetricMaxPooling(max_pooling.VolumetricMaxPooling):
 
 @register("cudnn.SpatialAveragePooling")
 class SpatialAveragePooling(pooling.SpatialAveragePooling):
-    """The mean of each `kW` x `kH` window. The padding always counts, whatever `count_include_pad` says."""
+    """The mean of each `kW` x `kH` window. The padding always counts, whatever `count_include_pad` says.
+
+    Shape: `([N,] C, H, W) -> ([N,] C, oH, oW)`, with `oW = (W + 2 * padW - kW) // dW + 1`, which `ceil()` rounds up
+    instead.
+    """
 
     _drops_padded_overhang: ClassVar[bool] = False
 
@@ -49,7 +61,11 @@ class SpatialAveragePooling(pooling.SpatialAveragePooling):
 
 @register("cudnn.VolumetricAveragePooling")
 class VolumetricAveragePooling(pooling.VolumetricAveragePooling):
-    """The mean of each `kT` x `kW` x `kH` window. Unlike nn's it has padding, which counts, and ceil mode."""
+    """The mean of each `kT` x `kW` x `kH` window. Unlike nn's it has padding, which counts, and ceil mode.
+
+    Shape: `([N,] C, T, H, W) -> ([N,] C, oT, oH, oW)`, with `oW = (W + 2 * padW - kW) // dW + 1`, which `ceil()` rounds
+    up instead.
+    """
 
     _drops_padded_overhang: ClassVar[bool] = False
     ceil = pooling.Pooling.ceil

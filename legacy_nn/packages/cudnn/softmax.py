@@ -31,7 +31,10 @@ _WHOLE_SAMPLE = "CUDNN_SOFTMAX_MODE_INSTANCE"
 
 @register("cudnn.SpatialSoftMax")
 class SpatialSoftMax(Module):
-    """Softmax over the C of (C), (N, C), (C, H, W) or (N, C, H, W). `fast` makes no difference here."""
+    """Softmax over the C of (C), (N, C), (C, H, W) or (N, C, H, W). `fast` makes no difference here.
+
+    Shape: `([N,] C) or ([N,] C, H, W)`, unchanged.
+    """
 
     _state_fields: ClassVar[tuple[str, ...]] = ("_gradOutput",)
     # What a class insists on, whatever its fields say.
@@ -54,7 +57,10 @@ class SpatialSoftMax(Module):
 
 @register("cudnn.SpatialLogSoftMax")
 class SpatialLogSoftMax(SpatialSoftMax):
-    """The logarithm of SpatialSoftMax."""
+    """The logarithm of SpatialSoftMax.
+
+    Shape: `([N,] C) or ([N,] C, H, W)`, unchanged.
+    """
 
     algorithm: str = _LOG
 
@@ -64,21 +70,30 @@ class SpatialLogSoftMax(SpatialSoftMax):
 
 @register("cudnn.SoftMax")
 class SoftMax(SpatialSoftMax):
-    """Softmax over everything in a sample: unlike nn's, over the height and width of an image as well."""
+    """Softmax over everything in a sample: unlike nn's, over the height and width of an image as well.
+
+    Shape: `([N,] C) or ([N,] C, H, W)`, unchanged.
+    """
 
     _forced: ClassVar[tuple[str, ...]] = (_WHOLE_SAMPLE,)
 
 
 @register("cudnn.LogSoftMax")
 class LogSoftMax(SpatialSoftMax):
-    """The logarithm of SoftMax."""
+    """The logarithm of SoftMax.
+
+    Shape: `([N,] C) or ([N,] C, H, W)`, unchanged.
+    """
 
     _forced: ClassVar[tuple[str, ...]] = (_WHOLE_SAMPLE, _LOG)
 
 
 @register("cudnn.VolumetricSoftMax")
 class VolumetricSoftMax(Module):
-    """Softmax over the C of (C, T, H, W) or (N, C, T, H, W)."""
+    """Softmax over the C of (C, T, H, W) or (N, C, T, H, W).
+
+    Shape: `([N,] C, T, H, W)`, unchanged.
+    """
 
     def __init__(self, fast: bool | None = False) -> None:
         super().__init__()
@@ -94,7 +109,10 @@ class VolumetricSoftMax(Module):
 
 @register("cudnn.VolumetricLogSoftMax")
 class VolumetricLogSoftMax(VolumetricSoftMax):
-    """The logarithm of VolumetricSoftMax."""
+    """The logarithm of VolumetricSoftMax.
+
+    Shape: `([N,] C, T, H, W)`, unchanged.
+    """
 
     def __init__(self, fast: bool | None = False) -> None:
         super().__init__()
@@ -103,7 +121,10 @@ class VolumetricLogSoftMax(VolumetricSoftMax):
 
 @register("cudnn.SpatialCrossEntropyCriterion")
 class SpatialCrossEntropyCriterion(Criterion):
-    """Cross-entropy at each pixel, for scores (batch, classes, height, width) and labels (batch, height, width)."""
+    """Cross-entropy at each pixel, for scores (batch, classes, height, width) and labels (batch, height, width).
+
+    Shape: `(N, C, H, W), (N, H, W) -> loss`.
+    """
 
     sizeAverage: bool = False
 
@@ -121,7 +142,10 @@ class SpatialCrossEntropyCriterion(Criterion):
 
 @register("cudnn.VolumetricCrossEntropyCriterion")
 class VolumetricCrossEntropyCriterion(Criterion):
-    """The SpatialCrossEntropyCriterion in `scec`, for scores (batch, classes, time, height, width)."""
+    """The SpatialCrossEntropyCriterion in `scec`, for scores (batch, classes, time, height, width).
+
+    Shape: `(N, C, T, H, W), (N, T, H, W) -> loss`.
+    """
 
     def __init__(self, weights: Tensor | None = None) -> None:
         super().__init__()

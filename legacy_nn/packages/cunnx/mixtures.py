@@ -42,6 +42,8 @@ class WindowMixture(_Mixture):
     """`gater` gives `[indices, scales]`, and the output is `[expert's window at the indices * scales, indices]`.
 
     The input is `[x, inputIndice]`, or `x` alone in the mode DENSE_SPARSE. `mixture` replaces the product.
+
+    Shape: `x or [x, (N)] -> [(N, outputWindowSize), (N)]`.
     """
 
     DENSE_SPARSE: ClassVar[int] = 1
@@ -98,6 +100,8 @@ class BlockMixture(_Mixture):
 
     With two experts it gives the one pair itself. `expertScale` and `gaterScale` multiply the learning rate of
     `updateParameters` and `backwardUpdate`, and a part whose scale is 0 gets no gradient.
+
+    Shape: `(N, inputSize) -> (N, outputSize)`.
     """
 
     expertScale: float = 1

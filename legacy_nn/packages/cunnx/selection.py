@@ -44,7 +44,10 @@ class _Selection(Module):
 
 @register("nn.Sort")
 class Sort(_Selection):
-    """Sorts a matrix along `dim`."""
+    """Sorts a matrix along `dim`.
+
+    Shape: `(N, D) -> [(N, D), (N, D)]`.
+    """
 
     _indices_field: ClassVar[str] = "indice"
     _torch7_buffers: ClassVar[tuple[str, ...]] = ("_input",)
@@ -63,7 +66,10 @@ class Sort(_Selection):
 
 @register("nn.LazyKBest")
 class LazyKBest(_Selection):
-    """Not a true top-k: slot j has the largest of a row's positions j, j + k, j + 2k, ..."""
+    """Not a true top-k: slot j has the largest of a row's positions j, j + k, j + 2k, ...
+
+    Shape: `(N, D) -> [(N, k), (N, k)]`.
+    """
 
     _indices_field: ClassVar[str] = "_indice"
 
@@ -82,7 +88,10 @@ class LazyKBest(_Selection):
 
 @register("nn.WindowGate2")
 class WindowGate2(WindowGate):
-    """Places its window as WindowGate does, and fills it with a window of the input, each value repeated."""
+    """Places its window as WindowGate does, and fills it with a window of the input, each value repeated.
+
+    Shape: `(N, inputSize) -> [(N), (N, outputWindowSize)]`.
+    """
 
     _py_columns: Tensor | None = None
 

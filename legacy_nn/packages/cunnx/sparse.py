@@ -96,6 +96,8 @@ class WindowSparse(_Sparse):
     """Maps `[x, inputIndice, outputIndice]` to `[y, outputIndice]`, where the indices (batch) are window starts.
 
     Row k of `y` is `weight[o : o + outputWindowSize, i : i + x.size(2)] @ x[k]` plus that window of `bias`.
+
+    Shape: `[(N, inputWindowSize), (N), (N)] -> [(N, outputWindowSize), (N)]`.
     """
 
     _torch7_buffers: ClassVar[tuple[str, ...]] = ("_output", "_gradInput")
@@ -136,6 +138,8 @@ class BlockSparse(_Sparse):
     A sparse activity is `[x (batch, blocks, size), [indices, scales]]`, and a side with one block is a dense matrix.
     The input is `[dense, [indices, scales]]` or `[sparse, [indices, scales]]`, where the pair is the output's;
     for a dense output it is the sparse activity alone.
+
+    Shape: `[(N, inputSize) or sparse, [(N, blocks), (N, blocks)]] -> sparse`, or `sparse -> (N, outputSize)`.
     """
 
     _torch7_buffers: ClassVar[tuple[str, ...]] = (

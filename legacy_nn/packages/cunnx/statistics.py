@@ -26,6 +26,8 @@ class NoisyReLU(Module):
     Each forward updates `mean_sparsity`, the share of samples for which each unit is active, and each backward moves
     the thresholds to bring that to `sparsityFactor`. `alpha_range` is the first weight of a batch in that mean, the
     number of batches over which it falls, and the last weight.
+
+    Shape: `(N, D) -> (N, D)`.
     """
 
     _torch7_buffers: ClassVar[tuple[str, ...]] = ("noise", "activated", "sparsity")
@@ -88,7 +90,10 @@ class NoisyReLU(Module):
 
 @register("nn.MultinomialStatistics")
 class MultinomialStatistics(Module):
-    """The identity. It keeps in `prob` (1, columns) the normalised column sums of the last `nBatch` batches."""
+    """The identity. It keeps in `prob` (1, columns) the normalised column sums of the last `nBatch` batches.
+
+    Shape: `(N, D) -> (N, D)`.
+    """
 
     def __init__(self, nBatch: int | None = 10) -> None:
         super().__init__()

@@ -13,7 +13,10 @@ __all__ = ["TypeDecorator"]
 
 @register("nn.TypeDecorator")
 class TypeDecorator(Decorator):
-    """Keeps `module` in its number type when the model is cast."""
+    """Keeps `module` in its number type when the model is cast.
+
+    Shape: `x -> module(x)`.
+    """
 
     @property
     def module(self) -> Module:

@@ -42,6 +42,8 @@ class WindowGate(Module):
     """Maps softmax rows (batch, in) to `[outputIndice (batch), scales (batch, outputWindowSize)]`.
 
     See `ops.window_gate`. In training, each call shifts the centroids by fresh normal noise.
+
+    Shape: `(N, inputSize) -> [(N), (N, outputWindowSize)]`.
     """
 
     _torch7_buffers: ClassVar[tuple[str, ...]] = ("centroid", "normalizedCentroid", "targetCentroid", "error")

@@ -23,7 +23,10 @@ class _Wrapper(Decorator):
 
 @register("nn.Serial")
 class Serial(_Wrapper):
-    """Computes what its module does. In Torch7 it also chose which buffers were saved."""
+    """Computes what its module does. In Torch7 it also chose which buffers were saved.
+
+    Shape: `x -> module(x)`.
+    """
 
     tensortype: str | None = None
 
@@ -34,7 +37,10 @@ class Serial(_Wrapper):
 
 @register("nn.FireModule")
 class FireModule(_Wrapper):
-    """SqueezeNet's block: a 1x1 convolution to `s1x1` planes, then a 1x1 and a 3x3 side by side."""
+    """SqueezeNet's block: a 1x1 convolution to `s1x1` planes, then a 1x1 and a 3x3 side by side.
+
+    Shape: `([N,] nInputPlane, H, W) -> ([N,] e1x1 + e3x3, H, W)`.
+    """
 
     def __init__(self, nInputPlane: int, s1x1: int, e1x1: int, e3x3: int, activation: str | None = "ReLU") -> None:
         self.nInputPlane, self.s1x1, self.e1x1, self.e3x3 = nInputPlane, s1x1, e1x1, e3x3
@@ -54,6 +60,8 @@ class Inception(_Wrapper):
     `config` has inputSize, outputSize and reduceSize, and may have kernelSize ([5, 3]), kernelStride, reduceStride,
     padding (true), batchNorm, transfer (ReLU), and pool or else poolSize (3) and poolStride (1).
     Each kernel gets a 1x1 reduction. Two further entries of reduceSize reduce the pooling, and add a 1x1 branch.
+
+    Shape: `(N, inputSize, H, W) -> (N, sum of the branches' planes, oH, oW)`.
     """
 
     def __init__(self, config: Mapping[str, Any]) -> None:

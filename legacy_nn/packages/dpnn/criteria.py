@@ -12,7 +12,10 @@ from ...nn.criteria.pointwise import AveragedCriterion
 
 @register("nn.BinaryLogisticRegression")
 class BinaryLogisticRegression(AveragedCriterion):
-    """`log(1 + exp(-input * target))`, for one score and one target of 1 or -1 for each sample."""
+    """`log(1 + exp(-input * target))`, for one score and one target of 1 or -1 for each sample.
+
+    Shape: `(N), (N) -> loss`.
+    """
 
     def formula(self) -> Formula:
         return partial(sample_logistic_loss, average=self.sizeAverage)
@@ -20,7 +23,10 @@ class BinaryLogisticRegression(AveragedCriterion):
 
 @register("nn.SpatialBinaryLogisticRegression")
 class SpatialBinaryLogisticRegression(AveragedCriterion):
-    """Half the mean of `log(1 + exp(-input * target))` over the pixels of each image of one plane."""
+    """Half the mean of `log(1 + exp(-input * target))` over the pixels of each image of one plane.
+
+    Shape: `([N,] 1, H, W), ([N,] 1, H, W) -> loss`.
+    """
 
     def __init__(self) -> None:
         super().__init__()

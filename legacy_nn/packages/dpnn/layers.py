@@ -26,7 +26,10 @@ from ..nnx import SpatialReSampling
 
 @register("nn.ArgMax")
 class ArgMax(Parameterless):
-    """Where the maximum along `dim` is, counted from 1. An input of more than `nInputDim` dimensions is a batch."""
+    """Where the maximum along `dim` is, counted from 1. An input of more than `nInputDim` dimensions is a batch.
+
+    Shape: `(*before, n, *after) -> (*before, *after)`.
+    """
 
     def __init__(self, dim: int | None = 1, nInputDim: int | None = 9999, asLong: bool | None = True) -> None:
         super().__init__()
@@ -45,7 +48,10 @@ class ArgMax(Parameterless):
 
 @register("nn.Clip", when=lambda fields: "minval" in fields)
 class Clip(ShapePreserving):
-    """Clamps to `minval`..`maxval`. The gradient passes unchanged."""
+    """Clamps to `minval`..`maxval`. The gradient passes unchanged.
+
+    Shape: `(...) -> (...)`.
+    """
 
     def __init__(self, minval: float, maxval: float) -> None:
         super().__init__()
@@ -60,7 +66,10 @@ class Clip(ShapePreserving):
 
 @register("nn.ReverseTable")
 class ReverseTable(Parameterless):
-    """A list in reverse order."""
+    """A list in reverse order.
+
+    Shape: `[x1, ..., xn] -> [xn, ..., x1]`.
+    """
 
     def __init__(self) -> None:
         super().__init__()
@@ -75,7 +84,10 @@ class ReverseTable(Parameterless):
 
 @register("nn.SpatialFeatNormalization")
 class SpatialFeatNormalization(Module):
-    """`(x - mean) / std`, with a fixed pair for each plane of an image."""
+    """`(x - mean) / std`, with a fixed pair for each plane of an image.
+
+    Shape: `([N,] C, H, W)`, unchanged.
+    """
 
     def __init__(self, mean: Tensor, std: Tensor | None = None) -> None:
         super().__init__()
@@ -91,7 +103,10 @@ class SpatialFeatNormalization(Module):
 
 @register("nn.CategoricalEntropy")
 class CategoricalEntropy(Module):
-    """The identity on probabilities (batch, classes). Backward raises the entropy of their mean, up to `minEntropy`."""
+    """The identity on probabilities (batch, classes). Backward raises the entropy of their mean, up to `minEntropy`.
+
+    Shape: `(N, C) -> (N, C)`.
+    """
 
     minEntropy: float | None = None
 
@@ -118,6 +133,8 @@ class SpatialGlimpse(Module):
     """Of `[images, locations]`, `depth` patches around each (y, x) in -1..1, joined along the planes.
 
     The first patch has `size`, a number or (height, width). Each next one is `scale` times wider, and shrunk to it.
+
+    Shape: `[([N,] C, H, W), ([N,] 2)] -> ([N,] depth * C, height, width)`.
     """
 
     def __init__(self, size: int | Sequence[int], depth: int | None = 3, scale: float | None = 2) -> None:
@@ -145,7 +162,10 @@ class SpatialGlimpse(Module):
 
 @register("nn.SpatialBinaryConvolution")
 class SpatialBinaryConvolution(SpatialConvolution):
-    """XNOR-Net's convolution without bias: each filter acts as its signs times its mean magnitude."""
+    """XNOR-Net's convolution without bias: each filter acts as its signs times its mean magnitude.
+
+    Shape: `([N,] nInputPlane, H, W) -> ([N,] nOutputPlane, oH, oW)`, with `oW = (W + 2 * padW - kW) // dW + 1`.
+    """
 
     def __init__(self, *arguments: Any, **keywords: Any) -> None:
         super().__init__(*arguments, **keywords)

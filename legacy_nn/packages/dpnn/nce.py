@@ -24,6 +24,8 @@ class NCEModule(Replayed):
     """Of `[x, targets]`, the four probabilities that NCECriterion takes, for `k` classes drawn from `unigrams`.
 
     With the field `normalized`, evaluation gives the whole softmax instead, or its logarithm with `logsoftmax`.
+
+    Shape: `[(N, inputSize), (N)] -> [(N), (N, k), (N), (N, k)]`.
     """
 
     _state_fields: ClassVar[tuple[str, ...]] = ("sampleidx", "sampleprob", "_weight", "_gradWeight", "_gradOutput")
@@ -102,7 +104,10 @@ class _AliasTable(LuaObject):
 
 @register("nn.NCECriterion")
 class NCECriterion(AveragedCriterion):
-    """The logistic loss of telling targets from noise, given NCEModule's output. It takes no target."""
+    """The logistic loss of telling targets from noise, given NCEModule's output. It takes no target.
+
+    Shape: `[(N), (N, k), (N), (N, k)] -> loss`.
+    """
 
     def __init__(self) -> None:
         super().__init__()

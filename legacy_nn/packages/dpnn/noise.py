@@ -36,7 +36,10 @@ class _Dropping(Replayed):
 
 @register("nn.TotalDropout")
 class TotalDropout(_Dropping):
-    """In training, zeroes the whole input with probability `p`, by default 0.5."""
+    """In training, zeroes the whole input with probability `p`, by default 0.5.
+
+    Shape: `(...) -> (...)`.
+    """
 
     p: float = 0.5
 
@@ -46,7 +49,10 @@ class TotalDropout(_Dropping):
 
 @register("nn.SpatialRegionDropout")
 class SpatialRegionDropout(_Dropping):
-    """In training, zeroes the share `p` of the images along one side, by default 0.2, and divides by `1 - p`."""
+    """In training, zeroes the share `p` of the images along one side, by default 0.2, and divides by `1 - p`.
+
+    Shape: `([N,] C, H, W)`, unchanged.
+    """
 
     _torch7_buffers: ClassVar[tuple[str, ...]] = ("noise",)
 
@@ -61,6 +67,8 @@ class SpatialUniformCrop(Replayed):
     """Crops images to `oheight` x `owidth`: at a random place in training, and otherwise near the centre.
 
     With `scale`, a (min, max), training crops a patch that many times larger and resizes it.
+
+    Shape: `([N,] C, H, W) -> ([N,] C, oheight, owidth)`.
     """
 
     scale: Any = None
@@ -82,7 +90,10 @@ class SpatialUniformCrop(Replayed):
 
 @register("nn.SimpleColorTransform")
 class SimpleColorTransform(Replayed):
-    """In training, shifts each plane of each image by a uniform draw within its entry of `range`."""
+    """In training, shifts each plane of each image by a uniform draw within its entry of `range`.
+
+    Shape: `([N,] C, H, W)`, unchanged.
+    """
 
     def __init__(self, inputChannels: int, range: Tensor) -> None:
         super().__init__()
@@ -97,7 +108,10 @@ class SimpleColorTransform(Replayed):
 
 @register("nn.PCAColorTransform")
 class PCAColorTransform(Replayed):
-    """AlexNet's colour noise: in training, adds the eigenvectors times the eigenvalues and normal draws."""
+    """AlexNet's colour noise: in training, adds the eigenvectors times the eigenvalues and normal draws.
+
+    Shape: `([N,] C, H, W)`, unchanged.
+    """
 
     def __init__(self, inputChannels: int, eigenVectors: Tensor, eigenValues: Tensor, std: float | None = 0.1) -> None:
         super().__init__()

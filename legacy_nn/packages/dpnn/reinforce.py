@@ -46,7 +46,10 @@ class _Reinforce(Parameterless):
 
 @register("nn.ReinforceBernoulli")
 class ReinforceBernoulli(_Reinforce):
-    """Ones with the input's probabilities, and zeros elsewhere."""
+    """Ones with the input's probabilities, and zeros elsewhere.
+
+    Shape: `(...) -> (...)`.
+    """
 
     def formula(self) -> Formula:
         return partial(draw_bernoulli, **self._mode())
@@ -57,7 +60,10 @@ class ReinforceBernoulli(_Reinforce):
 
 @register("nn.ReinforceCategorical")
 class ReinforceCategorical(_Reinforce):
-    """A one-hot row drawn from each row of probabilities."""
+    """A one-hot row drawn from each row of probabilities.
+
+    Shape: `(N, C) -> (N, C)`.
+    """
 
     def formula(self) -> Formula:
         return partial(draw_categorical, **self._mode())
@@ -81,7 +87,10 @@ class _TwoParameters(_Reinforce):
 
 @register("nn.ReinforceNormal")
 class ReinforceNormal(_TwoParameters):
-    """A normal draw around the input. Without `stdev`, the input is `[mean, stdev]`."""
+    """A normal draw around the input. Without `stdev`, the input is `[mean, stdev]`.
+
+    Shape: `(...) -> (...)`.
+    """
 
     stdev: Tensor | float | None = None
 
@@ -101,7 +110,10 @@ class ReinforceNormal(_TwoParameters):
 
 @register("nn.ReinforceGamma")
 class ReinforceGamma(_TwoParameters):
-    """A draw from the gamma distribution whose shape is the input. Without `scale`, the input is `[shape, scale]`."""
+    """A draw from the gamma distribution whose shape is the input. Without `scale`, the input is `[shape, scale]`.
+
+    Shape: `(...) -> (...)`.
+    """
 
     scale: Tensor | float | None = None
 
@@ -157,7 +169,10 @@ class _Reward(AveragedCriterion):
 
 @register("nn.VRClassReward")
 class VRClassReward(_Reward):
-    """Rewards the Reinforce layers of `module` where the highest of `[scores, baseline]` is at the label."""
+    """Rewards the Reinforce layers of `module` where the highest of `[scores, baseline]` is at the label.
+
+    Shape: `[(N, C), (N, 1)], (N) -> loss`.
+    """
 
     def _is_right(self, prediction: Tensor, target: Any) -> Tensor:
         rows, indices = labelled_rows(prediction, target, None)
@@ -166,7 +181,10 @@ class VRClassReward(_Reward):
 
 @register("nn.BinaryClassReward")
 class BinaryClassReward(_Reward):
-    """Rewards the Reinforce layers of `module` where `[probability, baseline]` rounds to the target, 0 or 1."""
+    """Rewards the Reinforce layers of `module` where `[probability, baseline]` rounds to the target, 0 or 1.
+
+    Shape: `[(N, 1), (N, 1)], (N) -> loss`.
+    """
 
     def _is_right(self, prediction: Tensor, target: Any) -> Tensor:
         probability, truth = matched(prediction.flatten(), target)

@@ -54,6 +54,8 @@ class gModule(Container):
     """The graph that leads from the nodes `inputs` to the nodes `outputs`.
 
     Several inputs or outputs travel as a list, and a single one bare.
+
+    Shape: `x or [x1, ..., xn] -> y or [y1, ..., ym]`.
     """
 
     _py_plan: tuple[Step, ...] | None = None

@@ -19,7 +19,10 @@ __all__ = ["JustElement", "JustTable", "ModuleFromCriterion", "nest"]
 
 @register("nngraph.JustElement")
 class JustElement(Module):
-    """`[x]` gives `x`."""
+    """`[x]` gives `x`.
+
+    Shape: `[x] -> x`.
+    """
 
     def formula(self) -> Formula:
         return partial(just_element)
@@ -33,7 +36,10 @@ class JustElement(Module):
 
 @register("nngraph.JustTable")
 class JustTable(Module):
-    """`x` gives `[x]`."""
+    """`x` gives `[x]`.
+
+    Shape: `x -> [x]`.
+    """
 
     def formula(self) -> Formula:
         return partial(just_table)
@@ -47,7 +53,10 @@ class JustTable(Module):
 
 @register("nn.ModuleFromCriterion")
 class ModuleFromCriterion(Module):
-    """`[prediction, target]` gives the loss, as a tensor of one number. The target's gradient is zero."""
+    """`[prediction, target]` gives the loss, as a tensor of one number. The target's gradient is zero.
+
+    Shape: `[prediction, target] -> (1)`.
+    """
 
     def __init__(self, criterion: Criterion) -> None:
         super().__init__()

@@ -20,6 +20,8 @@ class DistNLLCriterion(Criterion):
     """The cross entropy of a vector of scores against a target distribution.
 
     `opts` may set inputIsADistance, inputIsProbability, inputIsLogProbability and targetIsProbability (true).
+
+    Shape: `(C), (C) -> loss`.
     """
 
     def __init__(self, opts: Mapping[str, bool] | None = None) -> None:
@@ -44,7 +46,10 @@ class DistNLLCriterion(Criterion):
 
 @register("nn.TreeNLLCriterion")
 class TreeNLLCriterion(Criterion):
-    """Minus the mean of the log-probabilities that SoftMaxTree gives. It ignores the target."""
+    """Minus the mean of the log-probabilities that SoftMaxTree gives. It ignores the target.
+
+    Shape: `(N) -> loss`.
+    """
 
     def formula(self) -> Formula:
         return partial(negated_mean)
@@ -56,7 +61,10 @@ class TreeNLLCriterion(Criterion):
 
 @register("nn.SuperCriterion")
 class SuperCriterion(ParallelCriterion):
-    """A ParallelCriterion that repeats its target unless it is a list."""
+    """A ParallelCriterion that repeats its target unless it is a list.
+
+    Shape: `n x [input], target or n x [target] -> loss`.
+    """
 
     def __init__(self) -> None:
         super().__init__()

@@ -30,7 +30,10 @@ _COLOR_MATRICES = {
 
 @register("nn.Minus")
 class Minus(Module):
-    """`-x`."""
+    """`-x`.
+
+    Shape: `(...) -> (...)`.
+    """
 
     def formula(self) -> Formula:
         return partial(negate)
@@ -38,7 +41,10 @@ class Minus(Module):
 
 @register("nn.SaturatedLU")
 class SaturatedLU(Module):
-    """`v` below `th`, `v2` above `th2`, and the input between them."""
+    """`v` below `th`, `v2` above `th2`, and the input between them.
+
+    Shape: `(...) -> (...)`.
+    """
 
     def __init__(
         self, th: float | None = -1, v: float | None = -1, th2: float | None = 1, v2: float | None = 1
@@ -53,7 +59,10 @@ class SaturatedLU(Module):
 
 @register("nn.MultiSoftMax")
 class MultiSoftMax(Module):
-    """Softmax over the last of two or three dimensions."""
+    """Softmax over the last of two or three dimensions.
+
+    Shape: `([N,] K, C)`, unchanged.
+    """
 
     _torch7_buffers: ClassVar[tuple[str, ...]] = ("_input", "_output", "_gradInput", "_gradOutput")
 
@@ -63,7 +72,10 @@ class MultiSoftMax(Module):
 
 @register("nn.SpatialLinear")
 class SpatialLinear(Module):
-    """A linear map of each pixel, from (fanin, height, width) to (fanout, height, width)."""
+    """A linear map of each pixel, from (fanin, height, width) to (fanout, height, width).
+
+    Shape: `([N,] fanin, H, W) -> ([N,] fanout, H, W)`.
+    """
 
     weightDecay: float = 0
 
@@ -94,7 +106,10 @@ class SpatialLinear(Module):
 
 @register("nn.SpatialColorTransform", when=lambda fields: "linear" in fields)
 class SpatialColorTransform(Module):
-    """A fixed change of colour space: "rgb2y", "rgb2yuv" or "yuv2rgb". nnx's non-linear ones are not supported."""
+    """A fixed change of colour space: "rgb2y", "rgb2yuv" or "yuv2rgb". nnx's non-linear ones are not supported.
+
+    Shape: `(3, H, W) -> (1 or 3, H, W)`.
+    """
 
     def __init__(self, type: str) -> None:
         super().__init__()
@@ -115,6 +130,8 @@ class SpatialClassifier(Framed):
 
     The result is an image again, unless the field `spatialOutput` is false. As in Torch7, `parameters()` leaves
     the classifier's out, although `updateParameters` trains them.
+
+    Shape: `(C, H, W) -> (classes, H, W)`.
     """
 
     _torch7_buffers: ClassVar[tuple[str, ...]] = (

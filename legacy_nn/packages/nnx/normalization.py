@@ -23,6 +23,8 @@ class SpatialNormalization(Module):
     """Subtracts the local mean over all planes, and divides by the local deviation or by `threshold` if larger.
 
     `kernel` is a matrix of weights, or two that are applied in turn. The default threshold is the mean deviation.
+
+    Shape: `(nInputPlane, H, W)`, unchanged.
     """
 
     kernel: Tensor | list[Tensor]

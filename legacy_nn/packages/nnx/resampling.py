@@ -20,7 +20,10 @@ _MODES = ("simple", "average", "bilinear")
 
 @register("nn.SpatialPadding")
 class SpatialPadding(OddPadding):
-    """Pads dimensions `y_dim` and `x_dim` with `val`. Negative amounts crop, and missing ones copy the left."""
+    """Pads dimensions `y_dim` and `x_dim` with `val`. Negative amounts crop, and missing ones copy the left.
+
+    Shape: `(C, H, W) -> (C, pad_t + H + pad_b, pad_l + W + pad_r)`.
+    """
 
     y_dim: int = 2
     x_dim: int = 3
@@ -61,6 +64,8 @@ class SpatialReSampling(_Sized):
     """Bilinear resizing, corners aligned, to a size or by a ratio. The batch is optional.
 
     As in Torch7, the first forward turns a ratio into a size, which then holds for every input.
+
+    Shape: `([N,] C, H, W) -> ([N,] C, oheight, owidth)`.
     """
 
     @or_one_table
@@ -100,7 +105,10 @@ class _AlongTwoDims(Module):
 
 @register("nn.SpatialReSamplingEx")
 class SpatialReSamplingEx(_Sized, _AlongTwoDims):
-    """Resizes to a size or by a ratio. `mode` is "simple", "average" or "bilinear"."""
+    """Resizes to a size or by a ratio. `mode` is "simple", "average" or "bilinear".
+
+    Shape: `([N,] C, H, W) -> ([N,] C, oheight, owidth)`.
+    """
 
     @or_one_table
     def __init__(
@@ -127,7 +135,10 @@ class SpatialReSamplingEx(_Sized, _AlongTwoDims):
 
 @register("nn.SpatialUpSampling")
 class SpatialUpSampling(_AlongTwoDims):
-    """Repeats each pixel `dW` times across and `dH` times down."""
+    """Repeats each pixel `dW` times across and `dH` times down.
+
+    Shape: `(C, H, W) -> (C, H * dH, W * dW)`.
+    """
 
     @or_one_table
     def __init__(self, dW: int, dH: int, yDim: int | None = 2, xDim: int | None = 3) -> None:
@@ -141,7 +152,10 @@ class SpatialUpSampling(_AlongTwoDims):
 
 @register("nn.SpatialDownSampling")
 class SpatialDownSampling(Module):
-    """The mean of each block of `rH` x `rW` pixels."""
+    """The mean of each block of `rH` x `rW` pixels.
+
+    Shape: `(C, H, W) -> (C, H // rH, W // rW)`.
+    """
 
     @or_one_table
     def __init__(self, rW: int, rH: int) -> None:
@@ -154,7 +168,10 @@ class SpatialDownSampling(Module):
 
 @register("nn.SpatialMaxSampling")
 class SpatialMaxSampling(Module):
-    """Resizes to `oheight` x `owidth` by the maximum of each window."""
+    """Resizes to `oheight` x `owidth` by the maximum of each window.
+
+    Shape: `(C, H, W) -> (C, oheight, owidth)`.
+    """
 
     _torch7_buffers: ClassVar[tuple[str, ...]] = ("indices",)
 
@@ -169,7 +186,10 @@ class SpatialMaxSampling(Module):
 
 @register("nn.PixelSort")
 class PixelSort(Module):
-    """The inverse of PixelShuffle: blocks of pixels become planes. The batch is optional."""
+    """The inverse of PixelShuffle: blocks of pixels become planes. The batch is optional.
+
+    Shape: `([N,] C, H * r, W * r) -> ([N,] C * r * r, H, W)`.
+    """
 
     def __init__(self, downscaleFactor: int) -> None:
         super().__init__()

@@ -19,7 +19,10 @@ def _position(index: int, count: int) -> int:
 
 @register("nn.PushTable")
 class PushTable(Parameterless):
-    """Takes entry `index` out of a list, and hands it to the layers that `pull` makes."""
+    """Takes entry `index` out of a list, and hands it to the layers that `pull` makes.
+
+    Shape: `n x [x] -> (n - 1) x [x]`.
+    """
 
     def __init__(self, index: int) -> None:
         super().__init__()
@@ -52,7 +55,10 @@ class PushTable(Parameterless):
 
 @register("nn.PullTable")
 class PullTable(Parameterless):
-    """Puts the value that `push` took at `index` of a list. A tensor counts as a list of one."""
+    """Puts the value that `push` took at `index` of a list. A tensor counts as a list of one.
+
+    Shape: `n x [x] -> (n + 1) x [x]`.
+    """
 
     _output: Activity = None
     _py_gradient: Activity = None

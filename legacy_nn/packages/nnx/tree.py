@@ -22,6 +22,8 @@ class SoftMaxTree(Module):
     """Of `[x, targets]`, each target's log-probability under a softmax over every family on its way to the root.
 
     `hierarchy` maps each parent's id to a vector of its children's. Ids count from 1, as do the keys of a list.
+
+    Shape: `[(N, inputSize), (N)] -> (N)`.
     """
 
     _torch7_buffers: ClassVar[tuple[str, ...]] = ("_nodeBuffer", "_multiBuffer")
