@@ -1,9 +1,11 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+# One process for each core, so each gets one thread.
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --dist worksteal
 SOURCES := pyproject.toml setup.py requirements-dev.txt $(shell find csrc -type f)
 
-.PHONY: setup demo test lint install-check
+.PHONY: setup demo test quick docs lint install-check
 
 setup: $(VENV)/installed
 
@@ -17,13 +19,21 @@ demo: setup
 	$(BIN)/python examples/digits/demo.py
 
 test: setup
-	$(BIN)/pytest
+	$(PYTEST)
+
+quick: setup
+	$(PYTEST) -m 'not slow and not gpu'
+
+docs: setup
+	$(BIN)/python scripts/list_classes.py > docs/classes.md
+	$(BIN)/python scripts/api_reference.py
 
 lint: setup
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	luacheck --quiet legacy_nn
 
 install-check: setup
 	PYTHON=$(BIN)/python .ci/install-check wheel
