@@ -24,7 +24,12 @@ def _check_vector(operation: str, name: str, vector: Tensor, matrix: Tensor, dim
 
 
 def addBias(output: Tensor, bias: Tensor) -> None:
-    """`output[h, w] += bias[h]`, in place."""
+    """`output[h, w] += bias[h]`, in place.
+
+    Args:
+        output: (H, W), with any strides.
+        bias: (H), (H, 1) or (1, H), of the same type and device.
+    """
     if not is_compiling() and shortcuts and shortcuts.add_bias(output, bias):
         return
     check_alike("addBias", output=output, bias=bias)
@@ -37,7 +42,13 @@ def addBias(output: Tensor, bias: Tensor) -> None:
 
 
 def gradBias(gradOutput: Tensor, gradBias: Tensor, scale: float = 1.0) -> None:
-    """`gradBias[h] = scale * sum(gradOutput[h, :])`. It overwrites."""
+    """`gradBias[h] = scale * sum(gradOutput[h, :])`. It overwrites.
+
+    Args:
+        gradOutput: (H, W), with any strides.
+        gradBias: (H), (H, 1) or (1, H), of the same type and device. It receives the sums.
+        scale: The factor of each sum.
+    """
     scale = float(scale)
     if not is_compiling() and shortcuts and shortcuts.sum_along(gradOutput, 1, gradBias, scale):
         return
@@ -48,7 +59,12 @@ def gradBias(gradOutput: Tensor, gradBias: Tensor, scale: float = 1.0) -> None:
 
 
 def addSumCols(output: Tensor, input: Tensor) -> None:
-    """`output[0, w] = sum(input[:, w])`. It overwrites, despite its name, and resizes an empty `output`."""
+    """`output[0, w] = sum(input[:, w])`. It overwrites, despite its name.
+
+    Args:
+        output: (W), (W, 1) or (1, W). It receives the sums. An empty one is resized to (1, W).
+        input: (H, W), with any strides, of the same type and device.
+    """
     if not is_compiling() and shortcuts and shortcuts.sum_along(input, 0, output, 1.0):
         return
     check_alike("addSumCols", input=input, output=output)

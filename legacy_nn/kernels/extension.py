@@ -22,7 +22,12 @@ _DTYPES = {torch.float32: 0, torch.float64: 1, torch.float16: 2, torch.bfloat16:
 
 
 class Status(NamedTuple):
-    """Whether the CUDA kernels are in use, and a phrase that says on which card, or why not."""
+    """The answer of `status`.
+
+    Attributes:
+        in_use: Whether the CUDA kernels are in use.
+        reason: A phrase that says on which card, or why not.
+    """
 
     in_use: bool
     reason: str
@@ -41,7 +46,14 @@ cuda, _load_failure = _load()
 
 
 def status(device: int | None = None) -> Status:
-    """Whether tensors on the CUDA device with this index, by default the current one, go to our kernels."""
+    """Say whether tensors on a GPU go to our kernels.
+
+    Args:
+        device: The index of a CUDA device. The default is the current one.
+
+    Returns:
+        `(in_use, reason)`.
+    """
     if torch.version.cuda is None:
         return Status(False, "this build of PyTorch has no CUDA")
     if not torch.cuda.is_available():
@@ -66,13 +78,13 @@ def _runs_on(device: int) -> bool:
     return in_use
 
 
+# These private functions are quicker than their public forms, of which the first costs more than a launch.
+_stream = getattr(torch._C, "_cuda_getCurrentRawStream", lambda device: torch.cuda.current_stream(device).cuda_stream)
+_is_tracing = getattr(torch._C, "_is_tracing", torch.jit.is_tracing)
+_increment_version = getattr(torch._C, "_increment_version", torch.autograd.graph.increment_version)
+
 # csrc/shortcuts.h. Ask `is_compiling()` first.
-shortcuts: Any = None
-if cuda and torch.version.cuda:
-    _torch = torch._C
-    shortcuts = cuda.Shortcuts(
-        Tensor, _runs_on, _torch._cuda_getCurrentRawStream, _torch._is_tracing, _torch._increment_version, _DTYPES
-    )
+shortcuts = cuda and cuda.Shortcuts(Tensor, _runs_on, _stream, _is_tracing, _increment_version, _DTYPES)
 
 
 def launch_for(tensor: Tensor) -> Launch | None:
@@ -80,10 +92,9 @@ def launch_for(tensor: Tensor) -> Launch | None:
 
     Compilers and tracers get the twin, as they cannot see through a raw pointer.
     """
-    if not tensor.is_cuda or is_compiling() or torch._C._is_tracing():
+    if not tensor.is_cuda or is_compiling() or _is_tracing():
         return None
     device = tensor.get_device()
     if not _runs_on(device):
         return None
-    # torch.cuda.current_stream() costs more than a launch.
-    return device, torch._C._cuda_getCurrentRawStream(device), _DTYPES[tensor.dtype]
+    return device, _stream(device), _DTYPES[tensor.dtype]

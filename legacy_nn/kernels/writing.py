@@ -5,7 +5,10 @@ from torch import Tensor
 
 from .extension import Launch, launch_for
 
-shares_storage = torch._C._is_alias_of  # type: ignore[attr-defined]
+
+def shares_storage(x: Tensor, y: Tensor) -> bool:
+    """Whether they may be views of the same memory. A compiler cannot tell, but drops a copy that it does not need."""
+    return torch.compiler.is_compiling() or x.untyped_storage() is y.untyped_storage()
 
 
 def is_recorded(*tensors: Tensor) -> bool:
@@ -32,6 +35,8 @@ def apart(x: Tensor, out: Tensor) -> Tensor:
 
 def aligned(x: Tensor, out: Tensor) -> Tensor:
     """As `apart`, for an operation that reads each element just before it writes the same one."""
+    if torch.compiler.is_compiling():
+        return x.clone()
     if not shares_storage(x, out) or (x.data_ptr() == out.data_ptr() and x.stride() == out.stride()):
         return x
     return x.clone() if x.data_ptr() < _end(out) and out.data_ptr() < _end(x) else x
