@@ -5,7 +5,7 @@ from typing import Any as _Any
 from . import tables
 from .core.container import ConcatTable, Container, Decorator, Sequential
 from .core.criterion import Criterion
-from .core.module import Formula, Module
+from .core.module import Formula, Module, Replayed
 from .core.registry import classes_named as _classes_named
 from .criteria.classes import (
     ClassNLLCriterion,
@@ -272,6 +272,7 @@ __all__ = [
     "RReLU",
     "ReLU",
     "ReLU6",
+    "Replayed",
     "Replicate",
     "Reshape",
     "Select",

@@ -35,6 +35,8 @@ class InstanceNormalization(InstanceNorm):
     def formula(self) -> Formula:
         return partial(copied) if self.disabled else super().formula()
 
+    _compute, _backward = InstanceNorm._compute, InstanceNorm._backward
+
 
 @register("nn.AdaptiveInstanceNormalization", when=lambda fields: "batchSize" in fields)
 class AdaptiveInstanceNormalization(Module):

@@ -29,12 +29,11 @@ class OneHot(Parameterless):
     def formula(self) -> Formula:
         return partial(one_hot, count=self.outputSize, like=self.output.new_empty(0))
 
-    def updateOutput(self, input: Tensor) -> Tensor:
+    def _compute(self, input: Tensor) -> Tensor:
         if input.dim() != 1:
             raise ValueError("the input must be a vector of indices")
         class_indices(input, self.outputSize, input.device)
-        self.output = self.formula()(input)
-        return self.output
+        return self.formula()(input)
 
     def _input_gradient(self, input: Tensor, gradOutput: Tensor) -> Tensor:
         return gradOutput.new_empty(0)

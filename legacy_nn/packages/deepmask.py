@@ -7,14 +7,14 @@ from functools import partial
 from ..functional.planes import mirror_borders
 from ..nn.core.module import Formula
 from ..nn.core.registry import register
-from ._shared.bases import OddPadding
+from ..nn.spatial.borders import ImagePadding
 from .inn import ConstAffine
 
 __all__ = ["SpatialConstDiagonal", "SpatialSymmetricPadding"]
 
 
 @register("nn.SpatialSymmetricPadding")
-class SpatialSymmetricPadding(OddPadding):
+class SpatialSymmetricPadding(ImagePadding):
     """Pads (batch, planes, height, width) with its mirror image, edge included. Backward leaves the border out.
 
     Shape: `(N, C, H, W) -> (N, C, pad_t + H + pad_b, pad_l + W + pad_r)`.

@@ -12,7 +12,8 @@ from ..nn.core.arguments import default
 from ..nn.core.module import Formula
 from ..nn.core.parameterless import Parameterless, ShapePreserving
 from ..nn.core.registry import register
-from ._shared.bases import OddPadding, VariationPenalty
+from ..nn.spatial.borders import ImagePadding
+from ._shared.bases import VariationPenalty
 from ._shared.instance_norm import InstanceNorm
 
 __all__ = ["GenNoise", "InstanceNormalization", "NoiseFill", "SpatialCircularPadding", "TVLoss"]
@@ -44,7 +45,7 @@ class TVLoss(VariationPenalty):
 
 
 @register("nn.SpatialCircularPadding", when=lambda fields: "pad_l" in fields)
-class SpatialCircularPadding(OddPadding):
+class SpatialCircularPadding(ImagePadding):
     """Pads (batch, planes, height, width) with its opposite edges. Backward leaves the corners out.
 
     Shape: `(N, C, H, W) -> (N, C, pad_t + H + pad_b, pad_l + W + pad_r)`.

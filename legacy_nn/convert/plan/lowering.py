@@ -19,8 +19,10 @@ from ...functional.batch_norm import batch_norm
 from ...functional.convolution import transposed_convolution
 from ...functional.noise import dropout
 from ...functional.style import instance_norm
+from ...nn.core.base import Layer
 from ...nn.core.container import Decorator, Sequential
 from ...nn.core.module import Module
+from ...nn.core.shortcuts import definer
 from ...nn.core.unknown import UnknownModule
 from ...t7.limits import is_endless
 from ...t7.sharing import storage_key
@@ -32,8 +34,8 @@ from .recipe import Flow, Held, Recipe, map_leaves
 from .ties import overlapping, retie
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
-_FORWARD = ("forward", "updateOutput")
-_BACKWARD = ("backward", "updateGradInput", "accGradParameters", "_backward")
+_LUA_METHODS = ("forward", "updateOutput", "backward", "updateGradInput", "accGradParameters")
+_SHORTCUTS = ("_compute", "_backward")
 # Their stock layers raise an error for some unusual inputs that Torch7 takes.
 _STRICTER_IN_TORCH = (batch_norm, transposed_convolution, instance_norm)
 _PLAIN = (bool, int, float, str, type(None), torch.dtype)
@@ -128,11 +130,6 @@ class Site:
         return recipe
 
 
-def is_ours(cls: type) -> bool:
-    """Not so the classes of load_lua, whose methods count from 0."""
-    return cls.__module__.startswith(("legacy_nn.nn.", "legacy_nn.packages."))
-
-
 def lowering_of(module: Module) -> Callable[[Any, Site], Recipe]:
     """The lowering that reproduces all that `module` does, which is never that of a parent that it overrides."""
     if isinstance(module, UnknownModule):
@@ -142,30 +139,27 @@ def lowering_of(module: Module) -> Callable[[Any, Site], Recipe]:
     for name, value in vars(module).items():
         if not name.startswith(UNSAVED_PREFIX) and is_endless(value):
             raise Unconvertible(f"its field {name} is a table without end")
-    classes = type(module).__mro__
-    provider = next(cls for cls in classes if cls in _lowerings or "formula" in vars(cls))
+    provider = next(cls for cls in type(module).__mro__ if cls in _lowerings or "formula" in vars(cls))
     if provider is Module:
-        hint = "" if is_ours(type(module)) else ": give the class a formula() in place of updateOutput"
-        raise Unconvertible(f"it has no PyTorch form{hint}")
-    for method in (*_FORWARD, *_BACKWARD, "formula"):
-        if callable(vars(module).get(method)):
-            raise Unconvertible(f"its {method} has been replaced")
-    for method in (*_FORWARD, *_BACKWARD):
-        definer = next(cls for cls in classes if method in vars(cls))
-        if is_ours(definer) and is_ours(provider):
-            # Our classes keep these methods true to the formula, and put any odd backward inside it.
-            trusted = provider not in _lowerings or issubclass(provider, definer)
-            trusted = trusted or (method == "accGradParameters" and not module.parameters()[0])
-        else:
-            trusted = definer is Module or (is_ours(definer) and _follows_formula(definer, method))
-        if not trusted:
-            raise Unconvertible(f"its {method} comes from {definer.__name__}, and conversion would not reproduce it")
+        raise Unconvertible("it has no PyTorch form: its class would need a formula() in place of updateOutput")
+    require_faithful(module, Module, provider)
     return _lowerings.get(provider, from_formula)
 
 
-def _follows_formula(cls: type, method: str) -> bool:
-    """Whether a method of ours leaves the result to the formula of a user's subclass."""
-    return method in _BACKWARD or "formula" in vars(cls)[method].__code__.co_names
+def require_faithful(layer: Layer, base: type, provider: type) -> None:
+    """Refuse a layer with a method that the formula or the lowering of the class `provider` does not account for."""
+    cls = type(layer)
+    for method in (*_LUA_METHODS, *_SHORTCUTS, "formula"):
+        if callable(vars(layer).get(method)):
+            raise Unconvertible(f"its {method} has been replaced")
+    for method in (*_LUA_METHODS, *_SHORTCUTS):
+        if getattr(cls, method, None) in (getattr(base, method, None), Module._compute_replayably):
+            continue
+        # A lowering knows all methods of its class. A formula vouches only for the shortcuts written for it.
+        owner = definer(cls, method)
+        is_known = issubclass(provider, owner) and (provider in _lowerings or method in _SHORTCUTS)
+        if not is_known and (method != "accGradParameters" or layer.parameters()[0]):  # type: ignore[attr-defined]
+            raise Unconvertible(f"its {method} comes from {owner.__name__}, and conversion would not reproduce it")
 
 
 def from_formula(module: Module, site: Site) -> Recipe:

@@ -13,6 +13,7 @@ from ...functional.linear import weight_norm
 from ...nn.core.container import Decorator
 from ...nn.core.criterion import Criterion
 from ...nn.core.module import Module
+from ...nn.core.shortcuts import definer
 from ...nn.layers import bottle, branching, debugging
 from ...nn.layers.casting import DontCast, empty_of_type
 from ...nn.layers.gradients import CriterionTable
@@ -22,7 +23,7 @@ from ...packages.dpnn.reinforce import ReinforceBernoulli, ReinforceCategorical,
 from ...packages.nngraph import ModuleFromCriterion
 from ...t7.sharing import storage_key
 from ..errors import Unconvertible
-from ..plan.lowering import Site, applied, from_formula, is_ours, lowers
+from ..plan.lowering import Site, applied, from_formula, lowers, require_faithful
 from ..plan.recipe import Recipe
 from ..plan.ties import derive, slots_of
 from ..runtime.modules import Bottle, MapTable
@@ -119,8 +120,8 @@ def loss_of_pair(pair: Any, loss: Callable[..., Tensor], size: tuple[int, ...], 
 @lowers(CriterionTable, ModuleFromCriterion)
 def _criterion(module: CriterionTable | ModuleFromCriterion, site: Site) -> Recipe:
     cls = type(module.criterion)
-    is_plain = all(getattr(cls, name, None) is vars(Criterion)[name] for name in ("updateOutput", "updateGradInput"))
-    if not issubclass(cls, Criterion) or not (is_ours(cls) or is_plain):
+    if not issubclass(cls, Criterion) or cls.formula is Criterion.formula:
         raise Unconvertible("its criterion has no PyTorch form")
+    require_faithful(module.criterion, Criterion, definer(cls, "formula"))
     formula, size = module.criterion.formula(), () if isinstance(module, CriterionTable) else (1,)
     return applied(loss_of_pair, loss=formula.func, size=size, **formula.keywords).having(aliases=False)

@@ -40,6 +40,38 @@ def substituted(owner: Any, fields: dict[str, Any]) -> Iterator[None]:
         attributes.update(before)
 
 
+def _generator(input: Activity) -> torch.Generator:
+    device = next((tensor.device for tensor in tensors_of(input) if tensor.is_cuda), None)
+    return torch.default_generator if device is None else torch.cuda.default_generators[device.index]
+
+
+def generator_state(input: Activity) -> bytes:
+    """The state of the generator from which a function of `input` would draw."""
+    return _generator(input).get_state().numpy().tobytes()
+
+
+def replayed(formula: Callable[[Activity], Activity], input: Activity, state: bytes | None) -> Activity:
+    """`formula(input)` with the draws that it made from `state`. Without a state it must draw nothing."""
+    generator = _generator(input)
+    present = generator.get_state()
+    if state is None:
+        output = formula(input)
+        # Another thread may have drawn meanwhile, so only a different result proves that the formula did.
+        if not torch.equal(present, generator.get_state()) and not _same(output, formula(input)):
+            raise ValueError("backward needs the draw of a forward, which only an nn.Replayed keeps for its formula")
+        return output
+    generator.set_state(torch.frombuffer(bytearray(state), dtype=torch.uint8))
+    try:
+        return formula(input)
+    finally:
+        generator.set_state(present)
+
+
+def _same(first: Activity, second: Activity) -> bool:
+    pairs = zip(tensors_of(first), tensors_of(second), strict=True)
+    return all(torch.equal(one.nan_to_num(), other.nan_to_num()) for one, other in pairs)
+
+
 def gradients(
     owner: Any,
     compute: Callable[[Activity], Activity],

@@ -28,6 +28,13 @@ class Container(Module):
 
     modules: list[Module]
 
+    def __init_subclass__(cls, **options: Any) -> None:
+        # A container with a formula computes that, and its children only hold the fields.
+        for name in ("updateOutput", "_backward", "accUpdateGradParameters") if "formula" in vars(cls) else ():
+            if name not in vars(cls):
+                setattr(cls, name, getattr(Module, name))
+        super().__init_subclass__(**options)
+
     def __init__(self) -> None:
         super().__init__()
         self.modules = []

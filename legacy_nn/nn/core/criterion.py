@@ -7,18 +7,23 @@ from typing import Any
 import torch
 
 from ...t7.errors import printable
-from ...t7.values import LuaObject, typename
+from ...t7.values import typename
 from . import autodiff
 from .activity import Activity, map_tensors
 from .base import Layer
 from .errors import located
 from .module import Formula
-from .registry import classes_named, register
+from .registry import register
+from .shortcuts import drop_stale_shortcuts
 
 
 @register("nn.Criterion")
 class Criterion(Layer):
     """A loss. A subclass gives `formula`, or overrides `updateOutput` and `updateGradInput` as in Lua."""
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        drop_stale_shortcuts(cls, Criterion.formula, _backward=Criterion._backward)
 
     def __init__(self) -> None:
         self.output = 0
@@ -32,9 +37,14 @@ class Criterion(Layer):
         self.output = loss = self.formula()(input, target).item()
         return loss  # type: ignore[no-any-return]
 
+    def _backward(self, input: Activity, target: Activity) -> Activity:
+        """The formula's gradient. A criterion may write it by hand."""
+        return autodiff.gradients(self, lambda x: self.formula()(x, autodiff.constant(target)), input, 1)[0]
+
     def updateGradInput(self, input: Activity, target: Activity = None) -> Activity:
-        self.gradInput, _ = autodiff.gradients(self, lambda x: self.formula()(x, autodiff.constant(target)), input, 1)
-        return self.gradInput
+        backward = Criterion._backward if "formula" in self.__dict__ else type(self)._backward
+        self.gradInput = gradient = backward(self, input, target)
+        return gradient
 
     def _run(self, method: Any, input: Activity, target: Activity) -> Any:
         try:
@@ -50,10 +60,7 @@ class Criterion(Layer):
         return self._run(self.updateGradInput, input, target)
 
     def __call__(self, input: Activity, target: Activity = None) -> Any:
-        """The loss and its gradient. With the graph nodes `[prediction, target]`, it makes an nngraph node."""
-        if isinstance(input, list | tuple) and input and isinstance(input[0], LuaObject):
-            as_module: Any = classes_named("nn.ModuleFromCriterion")[0]
-            return as_module(self)(input)
+        """The loss and its gradient."""
         return self.forward(input, target), self.backward(input, target)
 
     def _saved_fields(self) -> dict[str, Any]:

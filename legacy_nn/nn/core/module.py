@@ -12,7 +12,7 @@ from torch import Tensor
 
 from ...functional.shape import shaped
 from ...t7.layout import tensor_type
-from ...t7.values import LuaObject, typename
+from ...t7.values import typename
 from . import autodiff, paths
 from .activity import Activity, map_tensors
 from .base import Layer
@@ -20,7 +20,9 @@ from .errors import located
 from .flatten import flatten_together
 from .memory import Memory
 from .printing import heading, tree
-from .registry import classes_named, register
+from .private import private
+from .registry import register
+from .shortcuts import drop_stale_shortcuts
 
 Self = TypeVar("Self", bound="Module")
 # A free function of the input, with the layer's fields bound as keywords.
@@ -37,6 +39,7 @@ class Pass(NamedTuple):
 
 
 INPUT_PASS = Pass("updateGradInput", True, None)
+_zero_all = private("_foreach_zero_")
 
 
 @register("nn.Module")
@@ -55,8 +58,17 @@ class Module(Memory, Layer):
     _torch7_buffers: ClassVar[tuple[str, ...]] = ()
     # Whether `gradInput = None` switches updateGradInput off, as it does for Linear.
     _gradInput_is_optional: ClassVar[bool] = False
+    # Fields that each run of the formula moves on, which a second run for backward must leave alone.
+    _running_fields: ClassVar[tuple[str, ...]] = ()
 
     train: bool | None = None
+    # What `_compute_replayably` found. Bytes, so that it does not follow the layer to a GPU.
+    _py_generator_state: bytes | None = None
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        general = {"_compute": Module._compute_replayably, "_backward": Module._backward}
+        drop_stale_shortcuts(cls, Module.formula, **general, _recompute=Module._recompute)
 
     def __init__(self) -> None:
         self.output = torch.empty(0)
@@ -68,9 +80,19 @@ class Module(Memory, Layer):
         """The layer's maths: `partial(function, field=self.field, ...)`, a function of the input."""
         raise NotImplementedError(f"{typename(self)} defines neither formula nor updateOutput")
 
+    def _compute(self, input: Activity) -> Activity:
+        """The formula's value. A layer may check its input here, keep things for backward, or take a faster route."""
+        return self.formula()(input)
+
+    def _compute_replayably(self, input: Activity) -> Activity:
+        """`_compute` for a formula that may be random: `_recompute` will make the same draw."""
+        self._py_generator_state = autodiff.generator_state(input)
+        return self.formula()(input)
+
     def updateOutput(self, input: Activity) -> Activity:
-        self.output = self.formula()(input)
-        return self.output
+        output = self._compute_replayably(input) if "formula" in self.__dict__ else self._compute(input)
+        self.output = output
+        return output
 
     def forward(self, input: Activity) -> Activity:
         try:
@@ -80,58 +102,48 @@ class Module(Memory, Layer):
             raise located(error, self, input=input)  # noqa: B904
 
     def __call__(self, *arguments: Any) -> Any:
-        """`module(x)` is forward, and `module(x, gradOutput)` adds backward.
-
-        With a graph node, a list of nodes or nothing, it makes an nngraph node.
-        """
-        first = arguments[0] if arguments else None
-        if not arguments or isinstance(first[0] if isinstance(first, list | tuple) and first else first, LuaObject):
-            node_class: Any = classes_named("nngraph.Node")[0]
-            return node_class._applying(self, *arguments)
-        output = self.forward(first)
+        """`module(x)` is forward, and `module(x, gradOutput)` adds backward."""
+        output = self.forward(arguments[0])
         return output if len(arguments) == 1 else (output, self.backward(*arguments))
-
-    def __neg__(self) -> Any:
-        """`-module` is an nngraph input node."""
-        return self()
-
-    def __rsub__(self, nodes: Any) -> Any:
-        """`node - module` chains nngraph nodes."""
-        node_class: Any = classes_named("nngraph.Node")[0]
-        return node_class._applying(self, nodes)
 
     # Backward
 
     def _backward(self, input: Activity, gradOutput: Activity, step: Pass) -> Activity:
         """Give the input's gradient if `step` wants it, and accumulate the parameters' if it has a scale.
 
-        This default differentiates a second run of forward, so it does not suit random or stateful layers.
+        This default differentiates a second run of the formula.
         """
         weights, gradients = self.parameters() if step.scale is not None else ([], [])
         if not weights and not step.wants_input:
             return None
-        gradInput, results = autodiff.gradients(self, self._recompute, input, gradOutput, step.wants_input, weights)
+        recompute = partial(Module._recompute, self) if "formula" in vars(self) else self._recompute
+        gradInput, results = autodiff.gradients(self, recompute, input, gradOutput, step.wants_input, weights)
         for gradient, result in zip(gradients, results, strict=True):
             gradient.add_(result.reshape(gradient.shape), alpha=step.scale)
         return gradInput
 
     def _recompute(self, input: Activity) -> Activity:
-        if type(self).formula is not Module.formula:
-            return self.formula()(input)
-        with autodiff.substituted(self, {"output": self.output}):
-            return self.updateOutput(input)
+        """Forward once more, leaving no trace."""
+        spares = {name: getattr(self, name).clone() for name in self._running_fields}
+        has_formula = type(self).formula is not Module.formula or "formula" in vars(self)
+        with autodiff.substituted(self, {"output": self.output, **spares}):
+            forward = self.formula() if has_formula else self.updateOutput
+            return autodiff.replayed(forward, input, self._py_generator_state)
 
     def _serve(self, input: Activity, gradOutput: Activity, step: Pass) -> Activity:
         if self.gradInput is None and self._gradInput_is_optional:
             step = step._replace(wants_input=False)
+        backward = self._backward
+        if "formula" in self.__dict__ and type(self).formula is not Module.formula:
+            backward = partial(Module._backward, self)
         try:
             if gradOutput is None:
                 raise ValueError("there is no gradOutput: the next layer's gradInput is None")
             if torch.is_grad_enabled():
                 with torch.no_grad():
-                    gradInput = self._backward(input, gradOutput, step)
+                    gradInput = backward(input, gradOutput, step)
             else:
-                gradInput = self._backward(input, gradOutput, step)
+                gradInput = backward(input, gradOutput, step)
         except Exception as error:
             raise located(error, self, input=input, gradOutput=gradOutput)  # noqa: B904
         if step.wants_input:
@@ -144,7 +156,7 @@ class Module(Memory, Layer):
     def accGradParameters(self, input: Activity, gradOutput: Activity, scale: float = 1) -> None:
         self._serve(input, gradOutput, Pass("accGradParameters", False, scale))
 
-    def backward(self, input: Activity, gradOutput: Activity, scale: float | None = 1) -> Activity:
+    def backward(self, input: Activity, gradOutput: Activity = None, scale: float | None = 1) -> Activity:
         scale = 1 if scale is None else scale
         cls, own = type(self), vars(self)
         if (
@@ -205,8 +217,11 @@ class Module(Memory, Layer):
 
     def zeroGradParameters(self) -> None:
         gradients = self.parameters()[1]
-        if gradients:
-            torch._foreach_zero_(gradients)
+        if gradients and _zero_all:
+            _zero_all(gradients)
+        else:
+            for gradient in gradients:
+                gradient.zero_()
 
     def updateParameters(self, learningRate: float) -> None:
         for weight, gradient in zip(*self.parameters(), strict=True):
@@ -364,3 +379,12 @@ class Module(Memory, Layer):
 
     def __repr__(self) -> str:
         return tree(self)
+
+
+class Replayed(Module):
+    """The base of a layer whose formula is random. Backward makes forward's draw again.
+
+    Shape: that of the subclass's formula.
+    """
+
+    _compute = Module._compute_replayably

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from torch import Tensor
 
 from ...functional.shape import shaped
@@ -11,6 +13,12 @@ from .module import Module, Pass
 
 class Parameterless(Module):
     """A subclass gives `formula` and `_input_gradient`."""
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        # Writing `_input_gradient` is writing `_backward`, for this class's formula.
+        if "_input_gradient" in vars(cls):
+            cls._backward = cls._backward  # type: ignore[method-assign]
+        super().__init_subclass__(**options)
 
     def _input_gradient(self, input: Activity, gradOutput: Activity) -> Activity:
         raise NotImplementedError

@@ -51,10 +51,9 @@ class ClassNLLCriterion(_NLLCriterion):
     def formula(self) -> Formula:
         return partial(class_losses.class_nll, weights=self.weights, average=self.sizeAverage, ignore=self.ignoreIndex)
 
-    def updateGradInput(self, input: Tensor, target: Any = None) -> Tensor:
+    def _backward(self, input: Tensor, target: Any) -> Tensor:
         rows, indices = class_losses.labelled_rows(input, target, self.weights, self.ignoreIndex)
-        self.gradInput = self._picked_gradient(rows, indices, self.ignoreIndex).view(input.shape).to(input.dtype)
-        return self.gradInput
+        return self._picked_gradient(rows, indices, self.ignoreIndex).view(input.shape).to(input.dtype)
 
 
 @register("nn.SpatialClassNLLCriterion")
@@ -67,10 +66,9 @@ class SpatialClassNLLCriterion(_NLLCriterion):
     def formula(self) -> Formula:
         return partial(class_losses.spatial_class_nll, weights=self.weights, average=self.sizeAverage)
 
-    def updateGradInput(self, input: Tensor, target: Any = None) -> Tensor:
+    def _backward(self, input: Tensor, target: Any) -> Tensor:
         x, indices = class_losses.labelled_pixels(input, target, self.weights)
-        self.gradInput = self._picked_gradient(x, indices, None).to(input.dtype)
-        return self.gradInput
+        return self._picked_gradient(x, indices, None).to(input.dtype)
 
 
 @register("nn.CrossEntropyCriterion")
@@ -100,14 +98,13 @@ class CrossEntropyCriterion(Criterion):
     def formula(self) -> Formula:
         return partial(class_losses.cross_entropy, **self._configured_nll().formula().keywords)
 
-    def updateGradInput(self, input: Tensor, target: Any = None) -> Tensor:
+    def _backward(self, input: Tensor, target: Any) -> Tensor:
         nll = self._configured_nll()
         labels = torch.as_tensor(target).squeeze()
         rows, indices = class_losses.labelled_rows(input.squeeze(), labels, nll.weights, nll.ignoreIndex)
         picked = nll._picked_gradient(rows, indices, nll.ignoreIndex)
         gradient = picked.addcmul_(rows.softmax(1), picked.sum(1, keepdim=True), value=-1)
-        self.gradInput = gradient.view(input.shape).to(input.dtype)
-        return self.gradInput
+        return gradient.view(input.shape).to(input.dtype)
 
 
 @register("nn.MultiMarginCriterion")

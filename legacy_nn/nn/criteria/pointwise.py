@@ -24,10 +24,9 @@ class AveragedCriterion(Criterion):
         super().__init__()
         self.sizeAverage = sizeAverage is None or bool(sizeAverage)
 
-    def _keep_gradient(self, input: Tensor, slopes: Tensor, factor: float = 1) -> Tensor:
-        """Set gradInput from the slope of each element's term. `slopes` is overwritten."""
-        self.gradInput = gradient = slopes.mul_(factor / input.numel() if self.sizeAverage else factor).to(input.dtype)
-        return gradient
+    def _averaged(self, input: Tensor, slopes: Tensor, factor: float = 1) -> Tensor:
+        """The gradient, from the slope of each element's term. `slopes` is overwritten."""
+        return slopes.mul_(factor / input.numel() if self.sizeAverage else factor).to(input.dtype)
 
 
 class WeightedCriterion(AveragedCriterion):
@@ -52,8 +51,8 @@ class MSECriterion(AveragedCriterion):
     def formula(self) -> Formula:
         return partial(losses.squared_error, average=self.sizeAverage)
 
-    def updateGradInput(self, input: Tensor, target: Any = None) -> Tensor:
-        return self._keep_gradient(input, torch.sub(*losses.matched(input, target)), 2)
+    def _backward(self, input: Tensor, target: Any) -> Tensor:
+        return self._averaged(input, torch.sub(*losses.matched(input, target)), 2)
 
 
 @register("nn.WeightedMSECriterion")
@@ -94,9 +93,9 @@ class AbsCriterion(AveragedCriterion):
     def formula(self) -> Formula:
         return partial(losses.absolute_error, average=self.sizeAverage)
 
-    def updateGradInput(self, input: Tensor, target: Any = None) -> Tensor:
+    def _backward(self, input: Tensor, target: Any) -> Tensor:
         x, y = losses.matched(input, target)
-        return self._keep_gradient(input, (x >= y).to(x.dtype).sub_(0.5), 2)
+        return self._averaged(input, (x >= y).to(x.dtype).sub_(0.5), 2)
 
 
 @register("nn.SmoothL1Criterion")
@@ -109,8 +108,8 @@ class SmoothL1Criterion(AveragedCriterion):
     def formula(self) -> Formula:
         return partial(losses.smooth_absolute_error, average=self.sizeAverage)
 
-    def updateGradInput(self, input: Tensor, target: Any = None) -> Tensor:
-        return self._keep_gradient(input, torch.sub(*losses.matched(input, target)).clamp_(-1, 1))
+    def _backward(self, input: Tensor, target: Any) -> Tensor:
+        return self._averaged(input, torch.sub(*losses.matched(input, target)).clamp_(-1, 1))
 
 
 @register("nn.L1Cost")
@@ -134,10 +133,10 @@ class BCECriterion(WeightedCriterion):
     def formula(self) -> Formula:
         return partial(losses.binary_cross_entropy, weights=self.weights, average=self.sizeAverage)
 
-    def updateGradInput(self, input: Tensor, target: Any = None) -> Tensor:
+    def _backward(self, input: Tensor, target: Any) -> Tensor:
         x, y = losses.matched(input, target)
         slopes = (x - y) / ((1 - x + losses.BCE_EPSILON) * (x + losses.BCE_EPSILON))
-        return self._keep_gradient(input, losses.column_weighted(slopes, self.weights, target))
+        return self._averaged(input, losses.column_weighted(slopes, self.weights, target))
 
 
 @register("nn.MultiLabelSoftMarginCriterion")
@@ -150,9 +149,9 @@ class MultiLabelSoftMarginCriterion(WeightedCriterion):
     def formula(self) -> Formula:
         return partial(losses.sigmoid_cross_entropy, weights=self.weights, average=self.sizeAverage)
 
-    def updateGradInput(self, input: Tensor, target: Any = None) -> Tensor:
+    def _backward(self, input: Tensor, target: Any) -> Tensor:
         x, y = losses.matched(input, target)
-        return self._keep_gradient(input, losses.column_weighted(x.sigmoid() - y, self.weights, target))
+        return self._averaged(input, losses.column_weighted(x.sigmoid() - y, self.weights, target))
 
     def _upgrade(self, version: int) -> None:
         # It used to be a Sigmoid followed by a BCECriterion, which held the options.
@@ -223,6 +222,6 @@ class HingeEmbeddingCriterion(MarginedCriterion):
     def formula(self) -> Formula:
         return partial(losses.hinge_embedding, margin=self.margin, average=self.sizeAverage)
 
-    def updateGradInput(self, input: Tensor, target: Any = None) -> Tensor:
+    def _backward(self, input: Tensor, target: Any) -> Tensor:
         x, y = losses.matched(input, target)
-        return self._keep_gradient(input, y.masked_fill((y == -1) & (x > self.margin), 0))
+        return self._averaged(input, y.masked_fill((y == -1) & (x > self.margin), 0))

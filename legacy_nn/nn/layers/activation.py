@@ -14,9 +14,11 @@ from ...functional.shape import shaped
 from ..core.arguments import default, flag, from_one
 from ..core.module import Formula, Module, Pass
 from ..core.parameterless import ShapePreserving
+from ..core.private import private
 from ..core.registry import register
 
 _aten = torch.ops.aten
+_prelu_backward = private("ops.aten._prelu_kernel_backward.default")
 
 
 @register("nn.Threshold")
@@ -116,14 +118,16 @@ class PReLU(Module):
             raise ValueError(f"nOutputPlane is {self.nOutputPlane}, but there are {self.weight.numel()} weights")
         return partial(prelu, weight=self.weight)
 
-    def updateOutput(self, input: Tensor) -> Tensor:
+    def _compute(self, input: Tensor) -> Tensor:
         if self.nOutputPlane and input.shape[input.dim() > 1] != self.nOutputPlane:
             raise ValueError(f"expected {self.nOutputPlane} planes, not {input.shape[input.dim() > 1]}")
-        return super().updateOutput(input)
+        return super()._compute(input)
 
     def _backward(self, input: Tensor, gradOutput: Tensor, step: Pass) -> Tensor:
+        if _prelu_backward is None:
+            return super()._backward(input, gradOutput, step)
         slopes = self.weight.view(-1, *[1] * (input.dim() - 2))
-        gradInput, gradSlopes = _aten._prelu_kernel_backward.default(shaped(gradOutput, input.shape), input, slopes)
+        gradInput, gradSlopes = _prelu_backward(shaped(gradOutput, input.shape), input, slopes)
         if step.scale is not None:
             gradWeight = gradSlopes.sum_to_size(slopes.shape).view(-1)
             self._gradient("gradWeight", self.weight).add_(gradWeight, alpha=step.scale)

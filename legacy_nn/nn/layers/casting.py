@@ -58,8 +58,8 @@ class Copy(Parameterless):
     def formula(self) -> Formula:
         return partial(identity) if self._py_passes_through else partial(cast, dtype=self.output.dtype)
 
-    def updateOutput(self, input: Tensor) -> Tensor:
-        return super().updateOutput(input if self._py_passes_through else input.to(self.output.device))
+    def _compute(self, input: Tensor) -> Tensor:
+        return super()._compute(input if self._py_passes_through else input.to(self.output.device))
 
     def _input_gradient(self, input: Tensor, gradOutput: Tensor) -> Tensor:
         if self._py_passes_through:

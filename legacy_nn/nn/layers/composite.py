@@ -5,9 +5,8 @@ from __future__ import annotations
 from functools import partial
 
 from ...functional.activation import crelu
-from ..core.activity import Activity
 from ..core.container import ConcatTable, Sequential
-from ..core.module import Formula, Module, Pass
+from ..core.module import Formula, Module
 from ..core.registry import register
 from .activation import ReLU
 from .linear import Linear
@@ -49,12 +48,6 @@ class CReLU(Sequential):
 
     def formula(self) -> Formula:
         return partial(crelu, sample_dims=self.nInputDims)
-
-    def updateOutput(self, input: Activity) -> Activity:
-        return Module.updateOutput(self, input)
-
-    def _backward(self, input: Activity, gradOutput: Activity, step: Pass) -> Activity:
-        return Module._backward(self, input, gradOutput, step)
 
     def __repr__(self) -> str:
         return self._heading()

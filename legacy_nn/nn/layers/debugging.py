@@ -32,9 +32,9 @@ class PrintSize(Parameterless):
     def formula(self) -> Formula:
         return partial(identity)
 
-    def updateOutput(self, input: Activity) -> Activity:
+    def _compute(self, input: Activity) -> Activity:
         print(f"{printable(self.prefix)}:input {describe(input)}")
-        return super().updateOutput(input)
+        return super()._compute(input)
 
     def _input_gradient(self, input: Activity, gradOutput: Activity) -> Activity:
         print(f"{printable(self.prefix)}:gradOutput {describe(gradOutput)}")

@@ -216,11 +216,10 @@ class Kmeans(Module):
     def formula(self) -> Formula:
         return partial(distance.kmeans, weight=self.weight, scale=default(self.scale, 1))
 
-    def updateOutput(self, input: Tensor) -> Tensor:
+    def _compute(self, input: Tensor) -> Tensor:
         distances, nearest = distance.nearest_centroid(input, self.weight)
         self.loss = distances.sum().item()
-        self.output = (nearest + 1).to(input.dtype)
-        return self.output
+        return (nearest + 1).to(input.dtype)
 
     def _backward(self, input: Tensor, gradOutput: Tensor, step: Pass) -> Tensor:
         if step.scale is not None:

@@ -90,9 +90,6 @@ class _WithOwnLoss(Module):
         placeholder = self._placeholder(input)
         return super()._serve(input, gradOutput if placeholder is None else placeholder, step)
 
-    def backward(self, input: Activity, gradOutput: Activity = None, scale: float | None = 1) -> Activity:
-        return super().backward(input, gradOutput, scale)
-
 
 @register("nn.L1Penalty")
 class L1Penalty(_WithOwnLoss):
@@ -115,9 +112,9 @@ class L1Penalty(_WithOwnLoss):
     def formula(self) -> Formula:
         return partial(l1_penalty, weight=self.l1weight, average=self.sizeAverage, replace=not self.provideOutput)
 
-    def updateOutput(self, input: Tensor) -> Tensor:
+    def _compute(self, input: Tensor) -> Tensor:
         self.loss = self.l1weight * (input.abs().mean() if self.sizeAverage else input.abs().sum()).item()
-        return super().updateOutput(input)
+        return super()._compute(input)
 
     def _placeholder(self, input: Tensor) -> Tensor | None:
         return None if self.provideOutput else input

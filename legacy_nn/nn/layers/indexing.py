@@ -102,9 +102,9 @@ class LookupTable(Module):
             scale_grad_by_freq=self.shouldScaleGradByFreq,
         )
 
-    def updateOutput(self, input: Tensor) -> Tensor:
+    def _compute(self, input: Tensor) -> Tensor:
         try:
-            return super().updateOutput(input.to(self.weight.device))
+            return super()._compute(input.to(self.weight.device))
         except IndexError:
             check_range(input, len(self.weight))
             raise
@@ -129,7 +129,9 @@ class LookupTable(Module):
         return torch.zeros_like(input) if step.wants_input else None
 
     def accUpdateGradParameters(self, input: Tensor, gradOutput: Tensor, lr: float) -> None:
-        if type(self)._backward is LookupTable._backward and type(self).accGradParameters is Module.accGradParameters:
+        cls = type(self)
+        is_stock = cls._backward is LookupTable._backward and cls.accGradParameters is Module.accGradParameters
+        if is_stock and not {"formula", "accGradParameters"} & vars(self).keys():
             self._add_rows(self.weight, input, gradOutput, -lr)
         else:
             super().accUpdateGradParameters(input, gradOutput, lr)
@@ -155,9 +157,9 @@ class OneHot(Parameterless):
     def formula(self) -> Formula:
         return partial(one_hot, count=self.outputSize, like=self.output.new_empty(0))
 
-    def updateOutput(self, input: Tensor | int) -> Tensor:
+    def _compute(self, input: Tensor | int) -> Tensor:
         try:
-            return super().updateOutput(input)
+            return super()._compute(input)
         except RuntimeError:
             check_range(torch.as_tensor(input), self.outputSize)
             raise
@@ -180,9 +182,9 @@ class Index(OfPair):
     def formula(self) -> Formula:
         return partial(index_select, dim=from_one(self.dimension))
 
-    def updateOutput(self, input: Sequence[Tensor]) -> Tensor:
+    def _compute(self, input: Sequence[Tensor]) -> Tensor:
         try:
-            return super().updateOutput(input)
+            return super()._compute(input)
         except (IndexError, RuntimeError):
             check_range(input[1], input[0].shape[from_one(self.dimension)])
             raise

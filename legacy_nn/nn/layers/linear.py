@@ -30,7 +30,8 @@ def step_alone(module: Module, input: Activity, gradOutput: Activity, lr: float)
         module.accGradParameters(input, gradOutput, 1)
         module.updateParameters(lr)
     finally:
-        torch._foreach_copy_(gradients, accumulated)
+        for gradient, before in zip(gradients, accumulated, strict=True):
+            gradient.copy_(before)
 
 
 @register("nn.Linear")

@@ -108,15 +108,14 @@ class Dropout(_Random):
     def _noise_size(self, input: Tensor) -> tuple[int, ...]:
         return (1, *input.shape[1:]) if self.mono else input.shape
 
-    def updateOutput(self, input: Tensor) -> Tensor:
+    def _compute(self, input: Tensor) -> Tensor:
         if not self._draws():
-            return super().updateOutput(input)
+            return super()._compute(input)
         if not self.lazy or self.flag:
             self.noise = dropout_mask(input, self._noise_size(input), self.p, self.v2)
             if self.lazy:
                 self.flag = False
-        self.output = self._times_noise(input, self.inplace)
-        return self.output
+        return self._times_noise(input, self.inplace)
 
     def _input_gradient(self, input: Tensor, gradOutput: Tensor) -> Tensor:
         if self.lazy:
@@ -163,12 +162,11 @@ class _PlaneDropout(_Random):
     def _noise_size(self, input: Tensor) -> tuple[int, ...]:
         return (*input.shape[: -self._plane_dims], *[1] * self._plane_dims)
 
-    def updateOutput(self, input: Tensor) -> Tensor:
+    def _compute(self, input: Tensor) -> Tensor:
         if not (self.train or self.stochastic_inference):
-            return super().updateOutput(input)
+            return super()._compute(input)
         self.noise = plane_mask(input, self.p, self._plane_dims)
-        self.output = input * self.noise
-        return self.output
+        return input * self.noise
 
     def _input_gradient(self, input: Tensor, gradOutput: Tensor) -> Tensor:
         _require_training(self.train)
@@ -219,12 +217,11 @@ class RReLU(_Random):
     def formula(self) -> Formula:
         return partial(rrelu, lower=self.lower, upper=self.upper, training=bool(self.train), inplace=self.inplace)
 
-    def updateOutput(self, input: Tensor) -> Tensor:
+    def _compute(self, input: Tensor) -> Tensor:
         if not self.train:
-            return super().updateOutput(input)
+            return super()._compute(input)
         self.noise = rrelu_slopes(input, self.lower, self.upper)
-        self.output = self._times_noise(input, self.inplace)
-        return self.output
+        return self._times_noise(input, self.inplace)
 
     def _input_gradient(self, input: Tensor, gradOutput: Tensor) -> Tensor:
         if self.train:
@@ -250,12 +247,11 @@ class WhiteNoise(_Random):
     def formula(self) -> Formula:
         return partial(white_noise, mean=self.mean, std=self.std, training=self.train is not False)
 
-    def updateOutput(self, input: Tensor) -> Tensor:
+    def _compute(self, input: Tensor) -> Tensor:
         if self.train is False:
-            return super().updateOutput(input)
+            return super()._compute(input)
         self.noise = normal_noise(input, self.mean, self.std)
-        self.output = input + self.noise
-        return self.output
+        return input + self.noise
 
     def _input_gradient(self, input: Tensor, gradOutput: Tensor) -> Tensor:
         _require_training(self.train is not False)

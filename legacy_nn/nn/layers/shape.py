@@ -175,9 +175,9 @@ class Unsqueeze(Reshaping):
     def formula(self) -> Formula:
         return partial(shape.unsqueeze, dim=self.pos - 1, sample_dims=self.numInputDims)
 
-    def updateOutput(self, input: Tensor) -> Tensor:
+    def _compute(self, input: Tensor) -> Tensor:
         self.numInputDims = default(self.numInputDims, input.dim())
-        return super().updateOutput(input)
+        return super()._compute(input)
 
     def _summary(self) -> str:
         return f"(dim {self.pos})"

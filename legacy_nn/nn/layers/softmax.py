@@ -5,13 +5,15 @@ from __future__ import annotations
 from functools import partial
 from typing import ClassVar
 
-import torch
 from torch import Tensor
 
 from ...functional.activation import class_dim, log_softmax, softmax, softmin
-from ..core.module import Formula, Module
+from ..core.module import INPUT_PASS, Formula, Module
 from ..core.parameterless import ShapePreserving
+from ..core.private import private
 from ..core.registry import register
+
+_softmax_backward, _log_softmax_backward = private("_softmax_backward_data"), private("_log_softmax_backward_data")
 
 
 @register("nn.SoftMax")
@@ -25,7 +27,9 @@ class SoftMax(ShapePreserving):
         return partial(softmax)
 
     def _input_gradient(self, input: Tensor, gradOutput: Tensor) -> Tensor:
-        return torch._softmax_backward_data(gradOutput, self._latest_output(input), class_dim(input), input.dtype)
+        if _softmax_backward is None:
+            return Module._backward(self, input, gradOutput, INPUT_PASS)
+        return _softmax_backward(gradOutput, self._latest_output(input), class_dim(input), input.dtype)
 
 
 @register("nn.LogSoftMax")
@@ -39,7 +43,9 @@ class LogSoftMax(ShapePreserving):
         return partial(log_softmax)
 
     def _input_gradient(self, input: Tensor, gradOutput: Tensor) -> Tensor:
-        return torch._log_softmax_backward_data(gradOutput, self._latest_output(input), class_dim(input), input.dtype)
+        if _log_softmax_backward is None:
+            return Module._backward(self, input, gradOutput, INPUT_PASS)
+        return _log_softmax_backward(gradOutput, self._latest_output(input), class_dim(input), input.dtype)
 
 
 @register("nn.SpatialSoftMax")

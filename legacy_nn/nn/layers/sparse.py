@@ -39,9 +39,9 @@ class _Sparse(Module):
         step_alone(self, input, gradOutput, lr)
         self._py_columns = pending
 
-    def updateOutput(self, input: Activity) -> Tensor:
+    def _compute(self, input: Activity) -> Tensor:
         try:
-            return super().updateOutput(input)
+            return super()._compute(input)
         except IndexError as error:
             raise ValueError("a key names no column of this layer") from error
 

@@ -81,10 +81,10 @@ class JoinTable(OfTable, Parameterless):
     def formula(self) -> Formula:
         return partial(table.join, dim=from_one(self.dimension), sample_dims=self.nInputDims)
 
-    def updateOutput(self, input: Sequence[Tensor]) -> Tensor:
+    def _compute(self, input: Sequence[Tensor]) -> Tensor:
         if len({x.dtype for x in table.listed(input)}) > 1 or not input[0].is_floating_point():
             input = [x.to(self._prototype().dtype) for x in input]
-        return super().updateOutput(input)
+        return super()._compute(input)
 
     def _input_gradient(self, input: Sequence[Tensor], gradOutput: Tensor) -> list[Tensor]:
         pieces = unjoined(gradOutput, input, batched_dim(input[0], from_one(self.dimension), self.nInputDims))

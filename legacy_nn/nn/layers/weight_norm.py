@@ -187,11 +187,10 @@ class LinearWeightNorm(Module):
         require_bias_for(self.v, self.bias)
         return partial(linear_weight_norm, v=self.v, g=self.g, bias=self.bias, eps=self.eps)
 
-    def updateOutput(self, input: Tensor) -> Tensor:
+    def _compute(self, input: Tensor) -> Tensor:
         require_bias_for(self.v, self.bias)
         self.updateWeightMatrix()
-        self.output = linear(input, self.weight, self.bias)
-        return self.output
+        return linear(input, self.weight, self.bias)
 
     def _saved_fields(self) -> dict[str, Any]:
         # In evaluation, Torch7 uses these as it finds them.

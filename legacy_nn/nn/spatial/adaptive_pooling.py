@@ -87,13 +87,12 @@ class FractionalMaxPooling(Reducer):
     def _has_samples_for(self, input: Tensor) -> bool:
         return self.randomSamples is not None and self.randomSamples.shape == sample_shape(input, len(self._axes))
 
-    def updateOutput(self, input: Tensor) -> Tensor:
+    def _compute(self, input: Tensor) -> Tensor:
         if not (self.newRandomPool and self._has_samples_for(input)):
             self.randomSamples = torch.rand(
                 sample_shape(input, len(self._axes)), dtype=input.dtype, device=input.device
             )
-        self.output = self._recompute(input)
-        return self.output
+        return self._recompute(input)
 
     def _recompute(self, input: Tensor) -> Tensor:
         if not self._has_samples_for(input):

@@ -11,12 +11,14 @@ from torch import Tensor
 from ...functional.batch_norm import as_batch, batch_norm
 from ..core.arguments import default
 from ..core.module import Formula, Module, Pass
+from ..core.private import private
 from ..core.registry import register
 from .window import checked_gradient
 
 # What torch.batch_norm and its gradient run. They choose the fastest kernel, and hand over the batch's statistics.
-forward_kernel = torch._batch_norm_impl_index
-backward_kernel = torch.ops.aten._batch_norm_impl_index_backward.default
+forward_kernel = private("_batch_norm_impl_index")
+backward_kernel = private("ops.aten._batch_norm_impl_index_backward.default")
+HAS_KERNELS = None not in (forward_kernel, backward_kernel)
 
 
 @register("nn.BatchNormalization")
@@ -33,6 +35,7 @@ class BatchNormalization(Module):
         *("_py_input", "_py_statistics", "save_mean", "save_std", "_input", "_gradOutput"),
         *("buffer", "buffer2", "centered", "std", "normalized"),
     )
+    _running_fields: ClassVar[tuple[str, ...]] = ("running_mean", "running_var")
     # A smaller batch uses the running statistics even in training.
     _smallest_batch: ClassVar[int] = 2
     nDim: ClassVar[int] = 2
@@ -100,13 +103,17 @@ class BatchNormalization(Module):
             mean, var = self.running_mean, self.running_var
         return forward_kernel(x, self.weight, self.bias, mean, var, training, self.momentum, self.eps, True)
 
-    def updateOutput(self, input: Tensor) -> Tensor:
+    def _compute(self, input: Tensor) -> Tensor:
+        if not HAS_KERNELS:
+            return super()._compute(input)
         x, training = self._batch(input)
-        self.output, *statistics = self._normalise(x, training, record=True)
+        output, *statistics = self._normalise(x, training, record=True)
         self._py_input, self._py_statistics = input, [training, *statistics]
-        return self.output
+        return output
 
     def _backward(self, input: Tensor, gradOutput: Tensor, step: Pass) -> Tensor | None:
+        if not HAS_KERNELS:
+            return super()._backward(input, gradOutput, step)
         weight, bias, learns = self.weight, self.bias, step.scale is not None
         wanted = (step.wants_input, learns and weight is not None, learns and bias is not None)
         if not any(wanted):

@@ -22,6 +22,8 @@ class SpatialConvolutionFFT(SpatialConvolution):
     It converts to a stock Conv2d, and is saved as a SpatialConvolution so that Torch7 can read the file.
     """
 
+    formula = SpatialConvolution.formula
+
     @classmethod
     def from_convolution(cls, convolution: PlanarConvolution) -> SpatialConvolutionFFT:
         """A stand-in for `convolution`, which shares its parameters and their gradients."""
@@ -47,9 +49,8 @@ class SpatialConvolutionFFT(SpatialConvolution):
         output = fft_conv(imgs, self._filters(), self._padding, bias=self.bias)
         return output if imgs is input else output[0]
 
-    def updateOutput(self, input: Tensor) -> Tensor:
-        self.output = self._recompute(input)
-        return self.output
+    def _compute(self, input: Tensor) -> Tensor:
+        return self._recompute(input)
 
     def _backward(self, input: Tensor, gradOutput: Tensor, step: Pass) -> Tensor | None:
         imgs, filters, padding = self._images(input), self._filters(), (self.padH, self.padW)

@@ -41,12 +41,11 @@ class MaxPooling(Pooling):
     def _window(self) -> tuple[Any, ...]:
         return self._kernel, self._stride, self._padding, self._dilation, bool(self.ceil_mode)
 
-    def updateOutput(self, input: Tensor) -> Tensor:
+    def _compute(self, input: Tensor) -> Tensor:
         output, self._py_positions = _FORWARD[len(self._axes)](input, *self._window())
         self._py_input, self._py_indices = input, None
         vars(self).update(zip(self._size_fields, input.shape[-len(self._axes) :], strict=True))
-        self.output = self.formula()(input) if self._overhangs() else output
-        return self.output
+        return self.formula()(input) if self._overhangs() else output
 
     def _backward(self, input: Tensor, gradOutput: Tensor, step: Pass) -> Tensor | None:
         if not step.wants_input:

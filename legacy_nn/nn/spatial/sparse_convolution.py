@@ -12,7 +12,7 @@ from torch import Tensor
 from ...functional.convolution import depthwise_convolution, linked_convolution, local_convolution
 from ...functional.pooling import subsample
 from ..core.arguments import default
-from ..core.module import Formula, Module
+from ..core.module import Formula
 from ..core.registry import register
 from .convolution import Convolution, PlanarConvolution
 from .filter import Filter
@@ -28,8 +28,6 @@ class SpatialDepthWiseConvolution(PlanarConvolution):
     Shape: `([N,] nInputPlane, H, W) -> ([N,] nInputPlane * nOutputPlane, oH, oW)`, with
     `oW = (W + 2 * padW - kW) // dW + 1`.
     """
-
-    _backward = Module._backward  # type: ignore[assignment]
 
     def _bias_shape(self) -> tuple[int, ...]:
         return (self.nOutputPlane, self.nInputPlane)
@@ -49,8 +47,6 @@ class SpatialConvolutionLocal(Convolution, Spatial):
 
     Shape: `([N,] nInputPlane, H, W) -> ([N,] nOutputPlane, oH, oW)`, with `oW = (W + 2 * padW - kW) // dW + 1`.
     """
-
-    _backward = Module._backward  # type: ignore[assignment]
 
     def __init__(
         self,

@@ -65,10 +65,9 @@ class _Spherical(Module):
         rows = self.Nout if self.map is None else self._own_plan(self.map).output_rows
         return partial(spherical, filter=self.weight, bias=self.bias, map=self.map, rows=rows, mean=self._is_conv)
 
-    def updateOutput(self, input: Activity) -> Tensor:
+    def _compute(self, input: Activity) -> Tensor:
         x, map = self._unpack(input)
-        self.output = convolve(x, self.weight, self.bias, map, self._is_conv, self.Nout)
-        return self.output
+        return convolve(x, self.weight, self.bias, map, self._is_conv, self.Nout)
 
     def _backward(self, input: Activity, gradOutput: Tensor, step: Pass) -> Activity:
         x, map = self._unpack(input)

@@ -5,44 +5,14 @@ from __future__ import annotations
 from functools import partial
 from typing import Any, ClassVar
 
-import torch
-from torch import Tensor
-
 from ...functional.style import total_variation_penalty
-from ...nn.core.activity import Activity, tensors_of
+from ...nn.core.activity import Activity
 from ...nn.core.container import ConcatTable, Decorator, Sequential
 from ...nn.core.errors import LayerError
-from ...nn.core.module import Formula, Module, Pass
+from ...nn.core.module import Formula, Module, Replayed
 from ...nn.layers.shape import Identity
-from ...nn.spatial.borders import ImagePadding
 
-
-class Replayed(Module):
-    """A random layer whose backward makes forward's draw again, from the generator's state at that time."""
-
-    # Bytes, so that it does not follow the layer to a GPU.
-    _py_generator_state: bytes | None = None
-
-    def updateOutput(self, input: Activity) -> Activity:
-        self._py_generator_state = _generator(input).get_state().numpy().tobytes()
-        self.output = self.formula()(input)
-        return self.output
-
-    def _recompute(self, input: Activity) -> Activity:
-        if self._py_generator_state is None:
-            raise ValueError("backward needs the draw of a forward")
-        generator = _generator(input)
-        present = generator.get_state()
-        generator.set_state(torch.frombuffer(bytearray(self._py_generator_state), dtype=torch.uint8))
-        try:
-            return self.formula()(input)
-        finally:
-            generator.set_state(present)
-
-
-def _generator(input: Activity) -> torch.Generator:
-    device = tensors_of(input)[0].device
-    return torch.cuda.default_generators[device.index] if device.type == "cuda" else torch.default_generator
+__all__ = ["Framed", "Function", "Replayed", "VariationPenalty"]
 
 
 class Function(Module):
@@ -102,10 +72,3 @@ class VariationPenalty(Module):
 
     def formula(self) -> Formula:
         return partial(total_variation_penalty, strength=self.strength)
-
-
-class OddPadding(ImagePadding):
-    """A padding that PyTorch lacks, whose gradient comes from its formula."""
-
-    def _backward(self, input: Tensor, gradOutput: Tensor, step: Pass) -> Activity:
-        return Module._backward(self, input, gradOutput, step)

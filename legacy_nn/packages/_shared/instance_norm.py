@@ -12,7 +12,7 @@ from ...functional.style import instance_norm
 from ...nn.core.activity import Activity
 from ...nn.core.arguments import default
 from ...nn.core.module import Formula, Module, Pass
-from ...nn.spatial.batch_norm import backward_kernel, forward_kernel
+from ...nn.spatial.batch_norm import HAS_KERNELS, backward_kernel, forward_kernel
 from ...nn.spatial.window import checked_gradient
 
 
@@ -42,17 +42,16 @@ class InstanceNorm(Module):
     def _as_one_image(self, batch: Tensor) -> Tensor:
         return batch.contiguous().view(1, -1, *batch.shape[2:])
 
-    def updateOutput(self, input: Tensor) -> Tensor:
+    def _compute(self, input: Tensor) -> Tensor:
         formula, weight, bias, self._py_kept = self.formula(), self.weight, self.bias, None
         usual = formula.func is instance_norm and input.dim() == 4 and input.shape[1] == self.nOutput
-        if weight is None or bias is None or not usual:
-            self.output = formula(input)
-            return self.output
+        if weight is None or bias is None or not (usual and HAS_KERNELS):
+            return formula(input)
         # The formula's own kernel, called so that it hands over the statistics for backward.
         affine = weight.repeat(len(input)), bias.repeat(len(input))
         output, *statistics = forward_kernel(self._as_one_image(input), *affine, None, None, True, 0.0, self.eps, True)
-        self.output, self._py_kept = output.view(input.shape), (input, *statistics)
-        return self.output
+        self._py_kept = (input, *statistics)
+        return output.view(input.shape)
 
     def _backward(self, input: Tensor, gradOutput: Tensor, step: Pass) -> Activity:
         weight, bias = self.weight, self.bias

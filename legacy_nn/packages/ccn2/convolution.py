@@ -73,11 +73,11 @@ class _Convolution(Module):
     def _unbiased(self, input: Tensor) -> Tensor:
         return self.formula()(input, bias=None)
 
-    def updateOutput(self, input: Tensor) -> Tensor:
+    def _compute(self, input: Tensor) -> Tensor:
         self._check_input(input)
-        self.output = self._unbiased(input)
-        addBias(self.output.flatten(1), self.bias[: self.nOutputPlane].to(self.output.dtype))
-        return self.output
+        output = self._unbiased(input)
+        addBias(output.flatten(1), self.bias[: self.nOutputPlane].to(output.dtype))
+        return output
 
     def _gradients(self, input: Tensor, gradOutput: Tensor, step: Pass) -> tuple[Any, Any]:
         """The gradients of the input and the weight, as far as `step` wants them."""

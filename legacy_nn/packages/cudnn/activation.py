@@ -48,6 +48,8 @@ class Tanh(_Pointwise, activation.Tanh):
     def formula(self) -> Formula:
         return partial(torch.tanh_) if self.inplace else super().formula()
 
+    _compute, _backward = activation.Tanh._compute, activation.Tanh._backward
+
 
 @register("cudnn.Sigmoid")
 class Sigmoid(_Pointwise, activation.Sigmoid):
@@ -58,6 +60,8 @@ class Sigmoid(_Pointwise, activation.Sigmoid):
 
     def formula(self) -> Formula:
         return partial(torch.sigmoid_) if self.inplace else super().formula()
+
+    _compute, _backward = activation.Sigmoid._compute, activation.Sigmoid._backward
 
 
 @register("cudnn.ClippedReLU")

@@ -58,6 +58,8 @@ class SpatialAveragePooling(pooling.SpatialAveragePooling):
             raise ValueError("cudnn cannot sum: divide must be true")
         return self._mean(self._padding, bool(self.ceil_mode))
 
+    _compute, _backward = pooling.AveragePooling._compute, pooling.AveragePooling._backward
+
 
 @register("cudnn.VolumetricAveragePooling")
 class VolumetricAveragePooling(pooling.VolumetricAveragePooling):
@@ -87,3 +89,5 @@ class VolumetricAveragePooling(pooling.VolumetricAveragePooling):
 
     def formula(self) -> Formula:
         return self._mean(self._padding, bool(self.ceil_mode))
+
+    _compute, _backward = pooling.AveragePooling._compute, pooling.AveragePooling._backward

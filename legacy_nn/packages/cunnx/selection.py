@@ -99,14 +99,13 @@ class WindowGate2(WindowGate):
         sizes: dict[str, Any] = {"window_size": self.outputWindowSize, "output_size": self.outputSize}
         return partial(window_gate2, **sizes, noise_stdv=self.noiseStdv, training=self.train is not False)
 
-    def updateOutput(self, input: Tensor) -> list[Tensor]:
+    def _compute(self, input: Tensor) -> list[Tensor]:
         noise = None if self.train is False else input.new_empty(len(input)).normal_(0, self.noiseStdv)
         self.outputIndice, self._py_columns, self.centroid, self.normalizedCentroid = input_window(
             input, noise, self.outputWindowSize, self.outputSize
         )
         self._output = read_window(input, self._py_columns)
-        self.output = [self.outputIndice, self._output]
-        return self.output
+        return [self.outputIndice, self._output]
 
     def _backward(self, input: Tensor, gradOutput: Activity, step: Pass) -> Tensor | None:
         if not step.wants_input:

@@ -66,9 +66,9 @@ class _Sparse(Module):
         """Where the samples' parts of the weight are and their gradients, and the same for the bias."""
         raise NotImplementedError
 
-    def updateOutput(self, input: Activity) -> Activity:
+    def _compute(self, input: Activity) -> Activity:
         self._check(input)
-        return super().updateOutput(input)
+        return super()._compute(input)
 
     def _backward(self, input: Activity, gradOutput: Activity, step: Pass) -> Activity:
         gradient, shape = _activation(gradOutput), self._check(input)

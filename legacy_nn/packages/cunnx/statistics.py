@@ -62,13 +62,13 @@ class NoisyReLU(Module):
         threshold = self.threshold if self.threshold.numel() else self.threshold.new_zeros(1, 1)
         return partial(noisy_relu, threshold=threshold, std=self.std, training=bool(self.train))
 
-    def updateOutput(self, input: Tensor) -> Tensor:
+    def _compute(self, input: Tensor) -> Tensor:
         check_matrix(input)
         if not self.threshold.numel():
             self.threshold, self._setup = input.new_zeros(1, input.shape[1]), True
         if self.threshold.shape != (1, input.shape[1]):
             raise ValueError(f"the input must have {self.threshold.numel()} columns, as it had before")
-        self.output, self.activated = above_threshold(white_noise(input, 0, self.std, bool(self.train)), self.threshold)
+        output, self.activated = above_threshold(white_noise(input, 0, self.std, bool(self.train)), self.threshold)
         self.sparsity = self.activated.mean(0, keepdim=True)
         if self.mean_sparsity.numel():
             self.alpha = max(self.alpha - self.decrement, self.alpha_range[2])
@@ -77,7 +77,7 @@ class NoisyReLU(Module):
             self.mean_sparsity = self.sparsity[0].clone()
         self.threshold_delta = self.mean_sparsity - self.sparsityFactor
         self.batchSize = 0
-        return self.output
+        return output
 
     def _backward(self, input: Tensor, gradOutput: Tensor, step: Pass) -> Tensor | None:
         if not step.wants_input:
@@ -104,7 +104,7 @@ class MultinomialStatistics(Module):
     def formula(self) -> Formula:
         return partial(identity)
 
-    def updateOutput(self, input: Tensor) -> Tensor:
+    def _compute(self, input: Tensor) -> Tensor:
         check_matrix(input)
         rows, columns = input.shape
         if self.inputCache.shape != (rows * self.nBatch, columns):
@@ -114,7 +114,7 @@ class MultinomialStatistics(Module):
         self.inputCache.narrow(0, self.startIdx - 1, rows).copy_(input)
         self.startIdx = self.startIdx + rows if self.startIdx + rows <= len(self.inputCache) else 1
         sums = self.inputCache.sum(0, keepdim=True)
-        self.prob, self.output = sums / sums.sum(), input
+        self.prob = sums / sums.sum()
         return input
 
     def _backward(self, input: Tensor, gradOutput: Tensor, step: Pass) -> Tensor:

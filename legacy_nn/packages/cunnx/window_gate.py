@@ -111,7 +111,7 @@ class WindowGate(Module):
             training=self.train is not False,
         )
 
-    def updateOutput(self, input: Tensor) -> list[Tensor]:
+    def _compute(self, input: Tensor) -> list[Tensor]:
         self._check_fields()
         if not isinstance(input, Tensor) or input.dim() != 2:
             raise ValueError("the input must be a matrix")
@@ -123,8 +123,7 @@ class WindowGate(Module):
         )
         self.batchSize, self.inputSize = input.shape
         self.d, self.e = _gaussian_constants(self.inputStdv)
-        self.output = [self.outputIndice, self._output]
-        return self.output
+        return [self.outputIndice, self._output]
 
     def _backward(self, input: Tensor, gradOutput: Activity, step: Pass) -> Tensor | None:
         if not step.wants_input:

@@ -17,7 +17,7 @@ from ...functional.surrogate import clip_passing_gradient
 from ...nn.core.activity import Activity
 from ...nn.core.arguments import default, from_one
 from ...nn.core.container import ConcatTable, Sequential
-from ...nn.core.module import Formula, Module, Pass
+from ...nn.core.module import Formula, Module
 from ...nn.core.parameterless import Parameterless, ShapePreserving
 from ...nn.core.registry import register
 from ...nn.spatial.convolution import SpatialConvolution
@@ -175,6 +175,3 @@ class SpatialBinaryConvolution(SpatialConvolution):
 
     def formula(self) -> Formula:
         return partial(binary_convolution, weight=self._filters(), stride=self._stride, padding=self._padding)
-
-    def _backward(self, input: Tensor, gradOutput: Tensor, step: Pass) -> Activity:
-        return Module._backward(self, input, gradOutput, step)

@@ -116,11 +116,10 @@ class NCECriterion(AveragedCriterion):
     def formula(self) -> Formula:
         return partial(noise_contrastive_loss, average=self.sizeAverage)
 
-    def updateGradInput(self, input: Activity, target: Activity = None) -> Activity:
+    def _backward(self, input: Activity, target: Activity) -> Activity:
         of_targets, of_noise, prior_of_targets, prior_of_noise = input
         k, count = of_noise.shape[1], len(of_targets) if self.sizeAverage else 1
         # Torch7 places its epsilons otherwise than the derivative would, which shows for rare classes.
         targets = -k * prior_of_targets / (of_targets + k * prior_of_targets + NCE_EPSILON) / (of_targets + NCE_EPSILON)
         noise = of_noise / (of_noise + k * prior_of_noise + NCE_EPSILON) / (of_noise + NCE_EPSILON)
-        self.gradInput = [targets / count, noise / count, torch.zeros_like(targets), torch.zeros_like(noise)]
-        return self.gradInput
+        return [targets / count, noise / count, torch.zeros_like(targets), torch.zeros_like(noise)]

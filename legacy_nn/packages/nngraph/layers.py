@@ -11,7 +11,8 @@ from ...functional.nesting import just_element, just_table
 from ...nn.core.activity import Activity, map_tensors, zeros_like
 from ...nn.core.criterion import Criterion
 from ...nn.core.module import Formula, Module, Pass
-from ...nn.core.registry import classes_named, register
+from ...nn.core.registry import register
+from ...nn.layers.shape import Identity
 from .node import Node, as_nodes
 
 __all__ = ["JustElement", "JustTable", "ModuleFromCriterion", "nest"]
@@ -84,5 +85,5 @@ def nest(nodes: Any) -> Node:
     """A node whose value is a table with the shape of the nested list `nodes`."""
     if not isinstance(nodes, list | tuple) or not nodes:
         return as_nodes(nodes, "nodes")[0]
-    joiner: Any = JustTable if len(nodes) == 1 else classes_named("nn.Identity")[0]
+    joiner: Any = JustTable if len(nodes) == 1 else Identity
     return Node._applying(joiner(), [nest(node) for node in nodes])

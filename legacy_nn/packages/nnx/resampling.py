@@ -11,15 +11,15 @@ from ...functional import resampling
 from ...nn.core.arguments import default
 from ...nn.core.module import Formula, Module
 from ...nn.core.registry import register
+from ...nn.spatial.borders import ImagePadding
 from ...t7.values import Storage
-from .._shared.bases import OddPadding
 from ._options import or_one_table
 
 _MODES = ("simple", "average", "bilinear")
 
 
 @register("nn.SpatialPadding")
-class SpatialPadding(OddPadding):
+class SpatialPadding(ImagePadding):
     """Pads dimensions `y_dim` and `x_dim` with `val`. Negative amounts crop, and missing ones copy the left.
 
     Shape: `(C, H, W) -> (C, pad_t + H + pad_b, pad_l + W + pad_r)`.
@@ -82,8 +82,8 @@ class SpatialReSampling(_Sized):
     def formula(self) -> Formula:
         return partial(resampling.resample_bilinear, **self._sizes())
 
-    def updateOutput(self, input: Tensor) -> Tensor:
-        self.output = output = self.formula()(input)
+    def _compute(self, input: Tensor) -> Tensor:
+        output = self.formula()(input)
         self.oheight, self.owidth = output.shape[-2:]
         return output  # type: ignore[no-any-return]
 

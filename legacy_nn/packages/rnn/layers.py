@@ -45,6 +45,8 @@ class LinearNoBias(Linear):
 class CopyGrad(Identity):
     """An Identity whose gradInput is a copy."""
 
+    formula = Identity.formula
+
     def _input_gradient(self, input: Tensor, gradOutput: Tensor) -> Tensor:
         return gradOutput.clone()
 
@@ -94,13 +96,14 @@ class LookupTableMaskZero(LookupTable):
     def formula(self) -> Formula:
         return partial(lookup_from_zero, **super().formula().keywords)
 
-    def updateOutput(self, input: Tensor) -> Tensor:
+    def _compute(self, input: Tensor) -> Tensor:
         self.weight[0] = 0
         try:
-            self.output = self.formula()(input.to(self.weight.device))
+            return self.formula()(input.to(self.weight.device))
         except IndexError:
             raise IndexError(f"the indices must be from 0, for padding, to {len(self.weight) - 1}") from None
-        return self.output  # type: ignore[no-any-return]
+
+    _backward = LookupTable._backward
 
     def _add_rows(self, target: Tensor, input: Tensor, gradOutput: Tensor, scale: float) -> None:
         super()._add_rows(target, input + 1, gradOutput, scale)
