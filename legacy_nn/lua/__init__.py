@@ -1,0 +1,1 @@
+"""Runs Lua source on PyTorch: a checkout's own layers, and whole scripts."""

@@ -1,0 +1,1 @@
+"""Lua's `torch` package, over plain `torch.Tensor`s."""

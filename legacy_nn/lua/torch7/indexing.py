@@ -1,0 +1,161 @@
+"""`x[...]`, and the functions that take indices or masks."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from ...t7.values import Storage
+from ..crossing import current, is_table
+from .results import copy, paired, sizes_of, spell, store, storing
+from .signatures import define, describe, number
+from .types import cast
+
+
+def _position(x: Tensor, dim: int, index: Any) -> int:
+    """A Lua index, counted from 0. Negative ones count from the end."""
+    position = index - 1 if type(index) is int else int(number(index)) - 1
+    size = x.shape[dim]
+    if position < 0:
+        position += size + 1
+    if not 0 <= position < size:
+        raise IndexError(f"index {index} out of range of {spell(x)}" if size else "empty tensor")
+    return position
+
+
+def _part(x: Tensor, key: Any) -> Tensor:
+    """The view that a number, a LongStorage, or a table of numbers and ranges picks."""
+    if type(key) in (int, float):
+        return x[_position(x, 0, key)]
+    if isinstance(key, Storage):
+        if len(key) != len(sizes_of(x)):
+            raise IndexError(f"invalid size: {len(key)} indices for {spell(x)}")
+        return x[tuple(_position(x, dim, index) for dim, index in enumerate(key))]
+    if not is_table(key):
+        raise TypeError(f"a tensor cannot be indexed with a {describe(key)}")
+    count = len(key)
+    if count > len(sizes_of(x)):
+        raise IndexError(f"too many indices provided for {spell(x)}")
+    picks: list[int | slice] = []
+    for dim in range(count):
+        entry = key[dim + 1]
+        if type(entry) in (int, float, str):
+            picks.append(_position(x, dim, entry))
+        elif is_table(entry):
+            picks.append(_range(x, dim, entry[1], entry[2]))
+        else:
+            raise TypeError(f"an index must be a number or a range, not a {describe(entry)}")
+    return x[tuple(picks)]
+
+
+def _range(x: Tensor, dim: int, first: Any, last: Any) -> slice:
+    if first is None and last is None:
+        return slice(None)
+    start = _position(x, dim, 1 if first is None else first)
+    end = start if last is None else _position(x, dim, last)
+    if end < start:
+        raise IndexError("end index must be greater or equal to start index")
+    return slice(start, end + 1)
+
+
+def _is_mask(x: Tensor, key: Any) -> bool:
+    return isinstance(key, Tensor) and (key.dtype == torch.uint8 or x.is_cuda or current().torch.cuda_is_cpu)
+
+
+def get(x: Tensor, key: Any) -> Tensor | float:
+    """`x[key]`."""
+    if type(key) is int:
+        part = x[_position(x, 0, key)]
+    elif _is_mask(x, key):
+        return _masked_select(None, x, key)
+    else:
+        part = _part(x, key)
+    return part if part.dim() else part.item()
+
+
+def put(x: Tensor, key: Any, value: Any) -> None:
+    """`x[key] = value`."""
+    if isinstance(value, Tensor):
+        _masked_copy(x, key, value) if _is_mask(x, key) else copy(_part(x, key), value)
+        return
+    value = number(value) if x.dtype == torch.float64 else cast(number(value), x.dtype)
+    _masked_fill(x, key, value) if _is_mask(x, key) else _part(x, key).fill_(value)
+
+
+def _chosen(x: Tensor, mask: Tensor) -> Tensor:
+    return paired(x, mask).to(x.device, torch.bool)
+
+
+@define("maskedSelect", "out? tensor mask", form="method")
+def _masked_select(out: Tensor | None, x: Tensor, mask: Tensor) -> Tensor:
+    return store(out, x.masked_select(_chosen(x, mask)))
+
+
+@define("maskedFill", "tensor mask real", form="method")
+def _masked_fill(x: Tensor, mask: Tensor, value: float) -> Tensor:
+    return x.masked_fill_(_chosen(x, mask), value)
+
+
+@define("maskedCopy", "tensor mask tensor", form="method")
+def _masked_copy(x: Tensor, mask: Tensor, source: Tensor) -> Tensor:
+    return x.masked_scatter_(_chosen(x, mask), source)
+
+
+def _from_zero(x: Tensor, index: Tensor) -> Tensor:
+    """Lua's indices into `x`, counted from 0."""
+    return index.to(x.device, torch.int64) - 1
+
+
+def _vector(x: Tensor, index: Tensor) -> Tensor:
+    if index.dim() != 1:
+        raise ValueError(f"Index is supposed to be a vector, not {spell(index)}")
+    return _from_zero(x, index)
+
+
+def _slices(x: Tensor, dim: int, index: Tensor, source: Tensor) -> Tensor:
+    """`source`, whose slices need only have as many elements as those of `x`."""
+    shape = (*x.shape[:dim], index.numel(), *x.shape[dim + 1 :])
+    if source.shape == shape:
+        return source
+    if dim >= source.dim() or source.shape[dim] != index.numel():
+        raise ValueError("Number of indices should be equal to source:size(dim)")
+    return source.movedim(dim, 0).reshape(index.numel(), *x.shape[:dim], *x.shape[dim + 1 :]).movedim(0, dim)
+
+
+define("index", "out? tensor dim index", form="method")(
+    storing(lambda x, dim, index: x.index_select(dim, _vector(x, index)))
+)
+define("indexCopy", "tensor dim index tensor", form="method")(
+    lambda x, dim, index, source: x.index_copy_(dim, _vector(x, index), _slices(x, dim, index, source))
+)
+define("indexAdd", "tensor dim index tensor", form="method")(
+    lambda x, dim, index, source: x.index_add_(dim, _vector(x, index), _slices(x, dim, index, source))
+)
+
+
+@define("indexFill", "tensor dim index real", form="method")
+def _index_fill(x: Tensor, dim: int, index: Tensor, value: float) -> Tensor:
+    # index_fill_ alone would count Lua's invalid index 0 from the end.
+    valid = torch.arange(x.shape[dim], device=x.device).index_select(0, _vector(x, index))
+    return x.index_fill_(dim, valid, value)
+
+
+def _alongside(x: Tensor, dim: int, index: Tensor) -> Tensor:
+    if index.dim() != x.dim() or any(index.shape[i] != x.shape[i] for i in range(x.dim()) if i != dim):
+        raise ValueError(f"inconsistent tensor size: {spell(index)} indices along dimension {dim + 1} of {spell(x)}")
+    return _from_zero(x, index)
+
+
+define("gather", "out? tensor dim index")(storing(lambda x, dim, index: x.gather(dim, _alongside(x, dim, index))))
+for _source in ("tensor", "real"):
+    define("scatter", f"tensor dim index {_source}")(
+        lambda x, dim, index, source: x.scatter_(dim, _alongside(x, dim, index), source)
+    )
+
+
+@define("nonzero", "index? tensor")
+def _nonzero(out: Tensor | None, x: Tensor) -> Tensor:
+    found = x.nonzero() + 1
+    return store(out, found if found.numel() else found.new_empty(0))

@@ -1,0 +1,81 @@
+"""Puts the table of signatures, and the rest of `torch`, into a Lua state."""
+
+from __future__ import annotations
+
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+import torch
+from torch import Tensor
+
+from ...t7.layout import TENSOR_TYPES, tensor_type
+from ...t7.values import Storage
+from ..crossing import current
+from . import indexing, matrices, pointwise, reductions, shapes, storages  # noqa: F401  (they fill the table)
+from .generator import Generator
+from .results import copy, paired
+from .signatures import TABLE, dispatcher
+from .types import State
+
+if TYPE_CHECKING:
+    from ..runtime import Runtime
+
+__all__ = ["State", "install"]
+
+# These take any arguments, or are too common to pay for a choice of signature.
+_DIRECT_METHODS = {
+    "set": shapes.set_to,
+    "size": shapes.size,
+    "__len__": shapes.size,
+    "stride": shapes.stride,
+    "__get": indexing.get,
+    "__set": indexing.put,
+}
+
+
+def install(runtime: Runtime) -> None:
+    """Make the global `torch`."""
+    runtime.host.class_name = runtime.function(_class_name)
+    runtime.host.address = runtime.function(_address)
+    helpers = {
+        "new_tensor": shapes.construct,
+        "new_storage": storages.construct,
+        "set_default_type": _set_default_type,
+        "elements": lambda x, like: runtime.table(paired(like, x).flatten().tolist()),
+        "set_elements": lambda x, values: copy(x, storages.tensor_of(storages.numbers_in(values), x.dtype, "cpu")),
+    }
+    runtime.run_shipped(
+        "torch7/package.lua",
+        runtime.table(
+            {
+                "element_sizes": runtime.table({name: dtype.itemsize for name, dtype in TENSOR_TYPES.items()}),
+                "has_gpu": torch.cuda.is_available(),
+                "functions": runtime.functions(_dispatchers(as_method=False)),
+                "tensor_methods": runtime.functions(_dispatchers(as_method=True) | _DIRECT_METHODS),
+                "storage_methods": runtime.functions(storages.METHODS),
+                **{name: runtime.function(helper) for name, helper in helpers.items()},
+            }
+        ),
+    )
+
+
+@cache
+def _dispatchers(as_method: bool) -> dict[str, Any]:
+    return {name: function for name in TABLE if (function := dispatcher(name, as_method))}
+
+
+def _class_name(value: Any) -> str | None:
+    if isinstance(value, Tensor):
+        return tensor_type(value.dtype, value.is_cuda)
+    if isinstance(value, Storage):
+        return storages.class_name(value)
+    return "torch.Generator" if isinstance(value, Generator) else None
+
+
+def _address(value: Any) -> int:
+    return id(value.tensor.untyped_storage() if isinstance(value, Storage) else value)
+
+
+def _set_default_type(name: str) -> None:
+    current().torch.placement(name)
+    current().torch.default_type = name

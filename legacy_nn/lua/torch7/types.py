@@ -1,0 +1,52 @@
+"""Torch7's tensor types, and what differs between one Lua state's `torch` and another's."""
+
+from __future__ import annotations
+
+import math
+import warnings
+from dataclasses import dataclass, field
+
+import torch
+
+from ...t7.layout import TENSOR_TYPES
+from .generator import Generator
+
+
+@dataclass
+class State:
+    """One Lua state's settings.
+
+    Attributes:
+        default_type: The name of `torch.Tensor`.
+        generator: Torch7's random stream. Until it is seeded, tensors draw from PyTorch's.
+        cuda_is_cpu: Whether Lua has asked for CUDA on a machine without it.
+    """
+
+    default_type: str = "torch.DoubleTensor"
+    generator: Generator = field(default_factory=Generator)
+    cuda_is_cpu: bool = False
+
+    def placement(self, name: str | None = None) -> tuple[torch.dtype, str]:
+        """The dtype and device of the tensor type `name`, or of the default type."""
+        name = name or self.default_type
+        if name not in TENSOR_TYPES:
+            raise ValueError(f"{name} is not a tensor type")
+        return TENSOR_TYPES[name], self.cuda_device() if name.startswith("torch.Cuda") else "cpu"
+
+    def cuda_device(self) -> str:
+        """Where Cuda types live."""
+        if torch.cuda.is_available():
+            return "cuda"
+        if not self.cuda_is_cpu:
+            self.cuda_is_cpu = True
+            warnings.warn("there is no GPU, so Lua's CUDA types and packages use the CPU", stacklevel=2)
+        return "cpu"
+
+
+def cast(value: float, dtype: torch.dtype) -> float:
+    """`value` as C casts it to `dtype`: integers truncate and wrap, and floats overflow to infinity."""
+    if dtype.is_floating_point:
+        return value if abs(value) <= torch.finfo(dtype).max else value * math.inf
+    limits = torch.iinfo(dtype)
+    whole = int(value) if abs(value) < 2**63 else -(2**63)
+    return (whole - limits.min) % (1 << limits.bits) + limits.min
