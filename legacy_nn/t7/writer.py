@@ -21,18 +21,15 @@ Record = Iterator[tuple[Any, Any]]
 
 
 def write(file: IO[bytes], value: Any, ascii: bool = False) -> None:
-    _Writer(AsciiEncoder(file) if ascii else BinaryEncoder(file)).write(value)
+    Writer(AsciiEncoder(file) if ascii else BinaryEncoder(file)).write(value)
 
 
-def _kind(dtype: torch.dtype) -> str:
-    if dtype not in layout.KIND_OF_DTYPE:
-        raise TypeError(f"Torch7 has no {dtype} tensors: convert with float() first")
-    return layout.KIND_OF_DTYPE[dtype]
+class Writer:
+    """Writes values to one file, each shared part once. With `keep_cuda`, tensors on a GPU get Cuda types."""
 
-
-class _Writer:
-    def __init__(self, encoder: BinaryEncoder) -> None:
+    def __init__(self, encoder: BinaryEncoder, keep_cuda: bool = False) -> None:
         self._encoder = encoder
+        self._keep_cuda = keep_cuda
         # Holds each value as well, so that no other can take its address.
         self._written: dict[Hashable, tuple[int, Any]] = {}
 
@@ -96,6 +93,11 @@ class _Writer:
     def _string(self, text: str | bytes) -> None:
         self._encoder.string(text if isinstance(text, bytes) else text.encode("utf-8", "surrogateescape"))
 
+    def _kind(self, tensor: Tensor) -> str:
+        if tensor.dtype not in layout.KIND_OF_DTYPE:
+            raise TypeError(f"Torch7 has no {tensor.dtype} tensors: convert with float() first")
+        return layout.tensor_type(tensor.dtype, self._keep_cuda and tensor.is_cuda).removesuffix("Tensor")
+
     def _class(self, name: str, version: int) -> None:
         self._string(f"V {version}")
         self._string(name)
@@ -116,7 +118,7 @@ class _Writer:
         if tensor.layout != torch.strided or tensor.is_meta:
             raise TypeError("Torch7 holds only dense tensors with data")
         tensor = torch.atleast_1d(tensor.to(torch.uint8) if tensor.dtype == torch.bool else tensor.resolve_neg())
-        self._class(f"torch.{_kind(tensor.dtype)}Tensor", 1)
+        self._class(f"{self._kind(tensor)}Tensor", 1)
         # Torch7's only empty tensor has no dimensions.
         empty = tensor.numel() == 0
         self._encoder.int32(0 if empty else tensor.dim())
@@ -128,7 +130,7 @@ class _Writer:
     def _storage(self, values: Tensor) -> None:
         whole = values.is_contiguous() and values.nbytes == values.untyped_storage().nbytes()
         if self._is_new(layout.OBJECT, values, storage_key(values) if whole else None):
-            self._class(f"torch.{_kind(values.dtype)}Storage", 1)
+            self._class(f"{self._kind(values)}Storage", 1)
             self._encoder.longs([values.numel()])
             self._encoder.array(values.detach().cpu().flatten().contiguous())
 

@@ -86,7 +86,7 @@ def assert_equal(got, want):
 @given(values)
 def test_what_is_saved_loads_back_equal(name, value):
     file = io.BytesIO()
-    writer._Writer(ENCODERS[name](file)).write(value)
+    writer.Writer(ENCODERS[name](file)).write(value)
     assert_equal(legacy_nn.load(io.BytesIO(file.getvalue())), value)
 
 
