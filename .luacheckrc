@@ -7,5 +7,6 @@ globals = {
    "arg", "bit", "collectgarbage", "coroutine", "debug", "dofile", "gcinfo", "getfenv", "getmetatable", "include", "io",
    "jit", "load", "loadfile", "loadstring", "math", "module", "newproxy", "os", "package", "pcall", "print", "python",
    "require", "setfenv", "string", "table", "tostring", "unpack", "xpcall", "_VERSION",
-   "cutorch", "nn", "paths", "sys", "torch", "xlua",
+   "import", "pairs", "print_new", "print_old", "setprintlevel",
+   "dok", "xerror", "xprint", "xrequire", "cutorch", "nn", "paths", "sys", "torch", "xlua",
 }

@@ -204,3 +204,10 @@ function bit.tohex(x, digits)
    return raw_format(digits < 0 and '%08X' or '%08x', bit32.bor(x)):sub(-math.abs(digits))
 end
 package.loaded.bit = bit
+
+local function do_nothing() end
+jit = {
+   version = 'LuaJIT 2.1.0', version_num = 20100, os = host.system, arch = 'x64', opt = {start = do_nothing},
+   on = do_nothing, off = do_nothing, flush = do_nothing, status = function() return false end,
+}
+package.loaded.jit = jit

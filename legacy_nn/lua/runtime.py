@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib
 import os
+import platform
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,6 +15,7 @@ from lupa.lua52 import LuaRuntime
 from . import dialect
 from .crossing import RUNNING, current, from_text, is_function, is_table, note_new, to_text
 from .errors import LuaError
+from .math_random import MathRandom
 from .torch7 import package as torch_package
 
 __all__ = ["LuaError", "Runtime", "current", "from_text", "is_function", "is_table", "note_new", "to_text"]
@@ -49,10 +51,12 @@ class Runtime:
         self._cause: BaseException | None = None
         self._load = self.globals.load
         self._as_function = self._load(_AS_FUNCTION, "=[legacy_nn]")(self.globals.python.as_function)
-        self.host = self.lua.table()
+        self.host = self.lua.table(system=platform.system().replace("Darwin", "OSX"))
         self.host.explain = self.function(self._explain)
         self.host.find_provided = self.function(self._find_provided)
         self.host.translate = self.function(dialect.translate)
+        stream = MathRandom()
+        self.globals.math.random, self.globals.math.randomseed = map(self.function, (stream.random, stream.seed))
         self._shipped("prelude.lua")(self.host)
         self._protected_call = self.host.call
         for name in ("luajit.lua", "require.lua", "guard.lua"):

@@ -15,9 +15,9 @@ _WORDS_OF_STATE = 624
 class Generator:
     """A `torch.Generator` of Torch7. `seeded` says whether anyone relies on its exact stream."""
 
-    def __init__(self) -> None:
-        self.seed(secrets.randbits(32))
-        self.seeded = False
+    def __init__(self, seed: int | None = None) -> None:
+        self.seed(secrets.randbits(32) if seed is None else seed)
+        self.seeded = seed is not None
 
     def seed(self, seed: int) -> None:
         self.initial_seed, self.seeded = seed, True

@@ -26,23 +26,36 @@ function tensor_methods.apply(x, f) return map(f, x) end
 function tensor_methods.map(x, y, f) return map(f, x, y) end
 function tensor_methods.map2(x, y, z, f) return map(f, x, y, z) end
 
+function torch.data(x)
+   require 'ffi'
+   return host.data_pointer(x)
+end
+tensor_methods.data, python.storage_methods.data = torch.data, torch.data
+
 local function do_nothing() end
 
-local function define_class(name, methods, element_size, new)
+local function define_class(name, methods, new)
    local class = {__typename = name, __version = 1, new = new, __factory = new, retain = do_nothing, free = do_nothing}
    for key, method in pairs(methods) do class[key] = method end
-   function class.elementSize() return element_size end
    host.metatables[name] = class
+   return class
 end
 
 for tensor_type, element_size in pairs(python.element_sizes) do
-   define_class(tensor_type, tensor_methods, element_size, function(...)
+   local tensor = define_class(tensor_type, tensor_methods, function(...)
       return python.new_tensor(tensor_type, ...)
    end)
-   define_class(tensor_type:gsub('Tensor', 'Storage'), python.storage_methods, element_size, function(...)
+   local storage = define_class(tensor_type:gsub('Tensor', 'Storage'), python.storage_methods, function(...)
       return python.new_storage(tensor_type, ...)
    end)
+   function tensor.elementSize() return element_size end
+   storage.elementSize = tensor.elementSize
 end
+
+local File = define_class('torch.File', python.file_methods)
+for name, new in pairs(python.file_constructors) do setmetatable(define_class(name, {}, new), File) end
+File.__index = File
+define_class('torch.Generator', {}, python.new_generator)
 
 -- Without a GPU, a Cuda class keeps only its constructor, which makes the CPU type.
 for name, class in pairs(host.metatables) do
@@ -72,6 +85,21 @@ local function is_kind(pattern)
    end
 end
 torch.isTensor, torch.isStorage = is_kind('Tensor$'), is_kind('Storage$')
+
+torch.Tensor.isTensor = torch.isTensor
+torch.saveobj, torch.loadobj = torch.save, torch.load
+torch.updatethreadlocals = do_nothing
+function torch.setheaptracking(on) torch._heaptracking = on end
+
+function include(file) return require('paths').dofile(file) end
+
+function torch.packageLuaPath(name)
+   return (package.searchpath(name or 'torch', package.path) or ''):match('(.*)/')
+end
+
+function torch.include(package_name, file)
+   return dofile((torch.packageLuaPath(package_name) or host.caller_folder()) .. '/' .. file)
+end
 
 function torch.isequal(a, b) return torch.pointer(a) == torch.pointer(b) end
 

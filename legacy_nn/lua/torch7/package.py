@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+import time
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
@@ -11,10 +13,15 @@ from torch import Tensor
 from ...t7.layout import TENSOR_TYPES, tensor_type
 from ...t7.values import Storage
 from ..crossing import current
-from . import indexing, matrices, pointwise, reductions, shapes, storages  # noqa: F401  (they fill the table)
+
+# isort: off
+from . import convolution, lapack, matrices, pointwise, random, reductions  # noqa: F401  (they fill the table)
+from . import files, indexing, printing, shapes, storages
+
+# isort: on
 from .generator import Generator
 from .results import copy, paired
-from .signatures import TABLE, dispatcher
+from .signatures import TABLE, dispatcher, number
 from .types import State
 
 if TYPE_CHECKING:
@@ -30,6 +37,13 @@ _DIRECT_METHODS = {
     "stride": shapes.stride,
     "__get": indexing.get,
     "__set": indexing.put,
+    "__tostring__": printing.tensor_text,
+}
+_DIRECT_FUNCTIONS = {
+    **files.FUNCTIONS,
+    "setnumthreads": lambda count: torch.set_num_threads(max(int(number(count)), 1)),
+    "getnumthreads": torch.get_num_threads,
+    "getnumcores": os.cpu_count,
 }
 
 
@@ -37,7 +51,11 @@ def install(runtime: Runtime) -> None:
     """Make the global `torch`."""
     runtime.host.class_name = runtime.function(_class_name)
     runtime.host.address = runtime.function(_address)
-    helpers = {
+    runtime.host.clocks = runtime.function(lambda: (time.time(), *os.times()[:2]))
+    runtime.host.sleep = runtime.function(time.sleep)
+    runtime.host.exchange_generator = runtime.function(_exchange_generator)
+    helpers: dict[str, Any] = {
+        "new_generator": lambda: Generator(),
         "new_tensor": shapes.construct,
         "new_storage": storages.construct,
         "set_default_type": _set_default_type,
@@ -50,13 +68,24 @@ def install(runtime: Runtime) -> None:
             {
                 "element_sizes": runtime.table({name: dtype.itemsize for name, dtype in TENSOR_TYPES.items()}),
                 "has_gpu": torch.cuda.is_available(),
-                "functions": runtime.functions(_dispatchers(as_method=False)),
+                "functions": runtime.functions(_dispatchers(as_method=False) | _DIRECT_FUNCTIONS),
                 "tensor_methods": runtime.functions(_dispatchers(as_method=True) | _DIRECT_METHODS),
-                "storage_methods": runtime.functions(storages.METHODS),
+                "storage_methods": runtime.functions(storages.METHODS | {"__tostring__": printing.storage_text}),
+                "file_methods": runtime.functions(files.METHODS),
+                "file_constructors": runtime.functions(files.CONSTRUCTORS),
                 **{name: runtime.function(helper) for name, helper in helpers.items()},
             }
         ),
     )
+
+
+def install_classes(runtime: Runtime) -> None:
+    """Add the parts of `torch` that are written with `torch.class`, and the packages that come with it."""
+    for name in ("cmdline", "tester", "timer"):
+        runtime.run_shipped(f"torch7/{name}.lua")
+    # th loaded these for every script, so repositories rely on them without asking.
+    for name in ("paths", "sys", "xlua", "dok", "pl"):
+        runtime.require(name)
 
 
 @cache
@@ -69,11 +98,19 @@ def _class_name(value: Any) -> str | None:
         return tensor_type(value.dtype, value.is_cuda)
     if isinstance(value, Storage):
         return storages.class_name(value)
+    if isinstance(value, files.File):
+        return value.lua_class
     return "torch.Generator" if isinstance(value, Generator) else None
 
 
 def _address(value: Any) -> int:
     return id(value.tensor.untyped_storage() if isinstance(value, Storage) else value)
+
+
+def _exchange_generator(generator: Generator) -> Generator:
+    state = current().torch
+    before, state.generator = state.generator, generator
+    return before
 
 
 def _set_default_type(name: str) -> None:

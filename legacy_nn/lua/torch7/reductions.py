@@ -69,11 +69,17 @@ def _or_last(dim: int | None) -> int:
     return -1 if dim is None else dim
 
 
+def _mode(x: Tensor, dim: int) -> tuple[Tensor, Tensor]:
+    """The commonest value, and where it is last."""
+    values = x.mode(dim, keepdim=True).values
+    return values, (x == values).cumsum(dim).argmax(dim, keepdim=True)
+
+
 _FINDERS: dict[tuple[str, str], Callable[..., Any]] = {
     ("max", "dim"): lambda x, dim: x.max(dim, keepdim=True),
     ("min", "dim"): lambda x, dim: x.min(dim, keepdim=True),
     ("median", "dim?"): lambda x, dim: x.median(_or_last(dim), keepdim=True),
-    ("mode", "dim?"): lambda x, dim: x.mode(_or_last(dim), keepdim=True),
+    ("mode", "dim?"): lambda x, dim: _mode(x, _or_last(dim)),
     ("kthvalue", "int dim?"): lambda x, k, dim: x.kthvalue(k, _or_last(dim), keepdim=True),
     ("sort", "dim? bool=False"): lambda x, dim, down: x.sort(dim=_or_last(dim), descending=down, stable=True),
     ("topk", "int=1 dim? bool=False bool=False"): lambda x, k, dim, largest, _: x.topk(k, _or_last(dim), largest),

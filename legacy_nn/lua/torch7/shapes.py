@@ -124,8 +124,9 @@ def narrow(x: Tensor, dim: int, first: int, length: int) -> Tensor:
     return x.narrow(dim, first - 1, length)
 
 
-@_method("select", "tensor dim int")
+@_method("select", "tensor int int")
 def select(x: Tensor, dim: int, index: int) -> Tensor | float:
+    dim = dimension(x, 1 if x.dim() == 1 else dim)  # Torch7 ignores a vector's dimension.
     if not 0 < index <= x.shape[dim]:
         raise IndexError(f"out of range: {index}, in dimension {dim + 1} of {spell(x)}")
     part = x.select(dim, index - 1)

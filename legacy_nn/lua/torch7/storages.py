@@ -10,6 +10,7 @@ from weakref import WeakValueDictionary
 import torch
 from torch import Tensor
 
+from ...t7.sharing import bytes_of
 from ...t7.values import Storage, typename
 from ..crossing import current, is_table, note_new, to_text
 from .signatures import describe, number
@@ -90,6 +91,13 @@ def tensor_of(values: list[Any], dtype: torch.dtype, device: Any) -> Tensor:
     return note_new(exact if dtype.is_floating_point else exact.long().to(dtype))
 
 
+def from_bytes(data: bytes, dtype: torch.dtype) -> Tensor:
+    values = torch.empty(len(data) // dtype.itemsize, dtype=dtype, device="cpu")
+    if data:
+        bytes_of(values)[:] = data
+    return note_new(values)
+
+
 def construct(tensor_type: str, source: Any = 0, second: Any = None, size: Any = None) -> Storage:
     """`torch.XStorage(size | table | storage [, offset [, size]] | file [, shared [, size]])`."""
     dtype, device = current().torch.placement(tensor_type)
@@ -162,10 +170,9 @@ def _string(storage: Storage, text: str | None = None) -> Storage | str:
     if dtype_of(storage).itemsize != 1:
         raise TypeError("only a CharStorage or ByteStorage holds a string")
     if text is None:
-        return storage.tensor.cpu().clone().numpy().tobytes().decode("latin-1")
+        return str(bytes_of(storage.tensor.cpu()), "latin-1")
     _resize(storage, len(text))
-    if text:
-        storage.tensor[: len(text)] = torch.frombuffer(bytearray(text, "latin-1"), dtype=dtype_of(storage))
+    storage.tensor[: len(text)] = from_bytes(text.encode("latin-1"), dtype_of(storage))
     return storage
 
 

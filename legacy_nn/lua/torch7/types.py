@@ -19,11 +19,15 @@ class State:
     Attributes:
         default_type: The name of `torch.Tensor`.
         generator: Torch7's random stream. Until it is seeded, tensors draw from PyTorch's.
+        seeds_layers: Whether seeding also makes our Python layers draw from that stream, in the whole process.
+        layer_kernels: What makes them do so, for as long as it is kept.
         cuda_is_cpu: Whether Lua has asked for CUDA on a machine without it.
     """
 
     default_type: str = "torch.DoubleTensor"
     generator: Generator = field(default_factory=Generator)
+    seeds_layers: bool = False
+    layer_kernels: torch.library.Library | None = None
     cuda_is_cpu: bool = False
 
     def placement(self, name: str | None = None) -> tuple[torch.dtype, str]:
