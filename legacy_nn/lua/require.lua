@@ -21,13 +21,29 @@ local function find_source(name)
    return host.compile_file(path), path
 end
 
-package.searchers[2], package.searchers[3], package.searchers[4] = host.find_provided, find_source, nil
+-- Of these we have only a part, or a name that a repository may use for a file of its own.
+local YIELDING = {pl = true, xlua = true, dok = true, display = true}
+
+local function find_ours(name)
+   local rock = name:match('^[^.]*')
+   if YIELDING[rock] and package.searchpath(name, package.path) then return nil end
+   local loader = host.find_provided(name)
+   if loader or rock == name or package.loaded[rock] or not find_ours(rock) then return loader end
+   -- A rock of ours puts its submodules into package.loaded.
+   raw_require(rock)
+   return package.loaded[name] and function() return package.loaded[name] end
+end
+
+package.searchers[2], package.searchers[3], package.searchers[4] = find_ours, find_source, nil
 
 local function exists(name)
+   local tried = ''
    for _, searcher in ipairs(package.searchers) do
-      if type(searcher(name)) == 'function' then return true end
+      local found = searcher(name)
+      if type(found) == 'function' then return true end
+      tried = tried .. (found or '')
    end
-   return false
+   return package.loaded[name] ~= nil, tried
 end
 
 -- The names that `require` could not find, in order.
@@ -36,7 +52,7 @@ host.missing = {}
 -- Stands for a missing rock. Fields can be read and set, so that a file which only mentions it loads.
 function host.stub(rock, path)
    local function refuse()
-      host.fail("%s needs the module '%s', which legacy_nn does not have and package.path does not hold", path, rock)
+      host.fail("%s is missing: legacy_nn does not have it, and package.path has no module '%s'", path, rock)
    end
    local metatable = {__missing = rock}
    for event in ('call len concat add sub mul div mod pow unm lt le pairs ipairs tostring'):gmatch('%a+') do
@@ -49,6 +65,13 @@ function host.stub(rock, path)
    return setmetatable({}, metatable)
 end
 
+-- `members`, as a rock of which the rest fails by name when it is used.
+function host.partial(rock, members, name)
+   return setmetatable(members, {__index = function(_, key)
+      if type(key) == 'string' and not key:find('^_') then return host.stub(rock, (name or rock) .. '.' .. key) end
+   end})
+end
+
 -- Code that wraps `require` in `pcall` is asking whether the rock is there, and has its own way round.
 local function is_probing()
    for level = 3, 5 do
@@ -58,9 +81,41 @@ local function is_probing()
    return false
 end
 
+-- The innermost Lua file that is the user's.
+function host.caller_file()
+   for level = 2, math.huge do
+      local frame = debug.getinfo(level, 'S')
+      if not frame then return nil end
+      if frame.source:find('^@') then return frame.source:sub(2) end
+   end
+end
+
+function host.caller_folder() return (host.caller_file() or ''):match('^(.*)/') or '.' end
+
+-- As under th, a name may also be a path from the calling file, and then runs each time.
+local function beside_caller(name)
+   local base = name:find('^/') and name or host.caller_folder() .. '/' .. name
+   for _, path in ipairs{base .. '.lua', base, base .. '/init.lua'} do
+      local file = io.open(path)
+      local is_file = file and select(2, file:read(0)) == nil
+      if file then file:close() end
+      if is_file then return path end
+   end
+end
+
+function host.require_strictly(name)
+   local ok, tried = exists(name)
+   if ok then return (raw_require(name)) end
+   local path = beside_caller(name) or host.fail("module '%s' not found:%s", name, tried)
+   return dofile(path)
+end
+
 function require(name)
-   if type(name) ~= 'string' or package.loaded[name] or is_probing() or exists(name) then
-      return (raw_require(name))
+   if type(name) ~= 'string' or package.loaded[name] then return (raw_require(name)) end
+   local path = name:find('^%.') and beside_caller(name)
+   if path then return dofile(path) end
+   if name:find('^%.') or is_probing() or exists(name) or beside_caller(name) then
+      return host.require_strictly(name)
    end
    if not host.missing[name] then
       host.missing[name], host.missing[#host.missing + 1] = host.stub(name, name), name
