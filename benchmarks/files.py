@@ -14,8 +14,6 @@ import torch
 
 import legacy_nn
 from legacy_nn import nn
-from legacy_nn.files.checkpoint import read_file
-from legacy_nn.files.survey import survey
 
 from .interleaving import interleaved, milliseconds, ratio
 
@@ -38,7 +36,7 @@ def measured(task: Callable[[Path], object], path: Path) -> tuple[float, int, in
 
 
 def inspect(path: Path) -> object:
-    return survey(read_file(path, skip_payloads=True))
+    return legacy_nn.survey(path)
 
 
 def load_and_run(path: Path) -> object:

@@ -2,33 +2,41 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import torch
 
-from ..files.arrays import for_model
+from ..files.arrays import LOOKUPS, for_model
 from ..nn.core.activity import Activity, map_tensors, tensors_of
 from ..nn.core.errors import LayerError
 from ..nn.core.module import Module
 from ..nn.layers.linear import Linear
 from ..packages.nngraph import gModule
-from ..t7.values import typename
 
 _IMAGE_SIZES = (32, 28, 16, 8, 1, 64, 96, 48, 224, 227, 231, 128, 112, 256, 299)
 
 
-def parse_shape(text: str) -> tuple[int, ...]:
-    if not re.fullmatch(r"[1-9]\d*([x,] ?[1-9]\d*)*", text):
-        raise ValueError(f"--input-shape takes sizes such as 1x3x224x224, not {text!r}")
-    return tuple(map(int, re.findall(r"\d+", text)))
+def example_input(model: Module, *shapes: Sequence[int]) -> Activity:
+    """An input that a model accepts: noise or, if it rejects that, small indices. The model does not change.
+
+    Args:
+        model: A legacy module.
+        *shapes: The shape of each input. Without them, likely shapes are tried.
+
+    Returns:
+        A tensor or a list of tensors, in the model's type and on its device, or None if no likely shape fits.
+    """
+    if not shapes:
+        return _inferred_input(model)
+    blanks = list(map(_blank, shapes))
+    return _random_input(model, blanks if len(blanks) > 1 else blanks[0])
 
 
-def blank(shape: tuple[int, ...]) -> torch.Tensor:
+def _blank(shape: Sequence[int]) -> torch.Tensor:
     return torch.empty(shape, device="meta")
 
 
-def random_input(model: Module, like: Activity) -> Activity:
+def _random_input(model: Module, like: Activity) -> Activity:
     """An input with the shapes of `like`: noise or, if the model rejects that, small indices."""
     generator = torch.Generator().manual_seed(0)
     noise = map_tensors(lambda x: torch.rand(x.shape, generator=generator), like)
@@ -67,26 +75,26 @@ def _step_shapes(graph: gModule) -> list[tuple[int, ...]]:
     linears = [layer for layer in graph.listModules() if isinstance(layer, Linear)]
     if not linears:
         return []
-    looks_up = any(re.search("LookupTable|OneHot", str(typename(layer))) for layer in graph.listModules())
+    looks_up = any(isinstance(layer, LOOKUPS) for layer in graph.listModules())
     first, state = linears[0].weight.shape[1], linears[-1].weight.shape[1]
     return [(2,) if looks_up else (2, first), *[(2, state)] * (graph.nInputs - 1)]
 
 
-def inferred_input(model: Module) -> Activity:
+def _inferred_input(model: Module) -> Activity:
     """An input that the model accepts, or None. The gradInput that was saved has the shape of its last one."""
     saved_gradient = model.gradInput
     # Each trial runs on a copy, and a checkpoint's buffers can be most of its size.
     model = model.clone().clearState()
     is_telling = tensors_of(saved_gradient) and all(x.numel() for x in tensors_of(saved_gradient))
-    guesses: list[Activity] = [blank(shape) for shape in _likely_shapes(model)]
+    guesses: list[Activity] = [_blank(shape) for shape in _likely_shapes(model)]
     if isinstance(model, gModule) and model.nInputs > 1:
-        guesses = [[blank(shape) for shape in _step_shapes(model)]]
+        guesses = [[_blank(shape) for shape in _step_shapes(model)]]
     # A saved batch may be large, so two of its samples are tried first.
     saved = [map_tensors(lambda x: x[:2], saved_gradient), saved_gradient] if is_telling else []
     accepted = None
     for like in [*saved, *guesses]:
         try:
-            input = random_input(model, like)
+            input = _random_input(model, like)
         except LayerError:
             continue
         # View takes a picture that is too large for a larger batch.

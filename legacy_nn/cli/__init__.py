@@ -1,4 +1,7 @@
-"""The `legacy-nn` command."""
+"""The `legacy-nn` command: options and printing.
+
+Each command imports the library inside its function, so that --help and a wrong option do not wait for PyTorch.
+"""
 
 from .app import main
 

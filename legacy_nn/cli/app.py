@@ -12,7 +12,7 @@ import typer
 
 from .. import __version__
 from . import convert, doctor, inspect, run, th, verify
-from .terminal import complain, explain
+from .terminal import complain, explain, with_flags
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 
@@ -35,14 +35,14 @@ def _reporting(command: Callable[..., None]) -> Callable[..., None]:
     def reported(**options: Any) -> None:
         try:
             with warnings.catch_warnings():
-                warnings.showwarning = lambda message, *_, **__: complain("warning", str(message))
+                warnings.showwarning = lambda message, *_, **__: complain("warning", with_flags(str(message), options))
                 command(**options)
         except (typer.Exit, typer.Abort, typer.BadParameter, BrokenPipeError):
             raise
         except Exception as error:
             if os.environ.get("LEGACY_NN_TRACEBACK"):
                 raise
-            complain("error", explain(error))
+            complain("error", with_flags(explain(error), options))
             raise typer.Exit(1) from None
 
     return reported

@@ -5,14 +5,16 @@ from __future__ import annotations
 import platform
 from importlib.util import find_spec
 
-import torch
-
-from .. import __version__, kernels
+from .. import __version__
 from .terminal import say
 
 
 def doctor() -> None:
     """Say whether the CUDA kernels are in use, and if not, why."""
+    import torch
+
+    from .. import kernels
+
     say(f"legacy_nn {__version__}, Python {platform.python_version()}, PyTorch {torch.__version__}")
     devices = range(torch.cuda.device_count() if torch.cuda.is_available() else 0)
     for device in devices or [None]:

@@ -9,20 +9,21 @@ from typing import Annotated, Any
 import typer
 from rich.filesize import decimal
 
-from ..files.checkpoint import File, Plugins, import_plugins, read_file
-from ..files.survey import survey
-from ..t7.errors import printable
+from .options import File, reads_files
 from .terminal import say
 
 
+@reads_files
 def inspect(
+    loading: dict[str, Any],
     file: File,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
-    plugin: Plugins = None,
 ) -> None:
     """Show what a file holds, without reading its weights."""
-    import_plugins(plugin)
-    report = {"file": str(file), "bytes": file.stat().st_size, **survey(read_file(file, skip_payloads=True))}
+    from .. import survey
+    from ..t7.errors import printable
+
+    report = survey(file, **loading)
     if as_json:
         typer.echo(json.dumps(report, indent=1))
     else:

@@ -3,30 +3,17 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
-import torch
 import typer
-from torch import Tensor
 
-from ..files.arrays import check_output_path, read_input, write_output
-from ..files.checkpoint import (
-    DeviceName,
-    File,
-    Key,
-    Plugins,
-    choose_model,
-    import_plugins,
-    read_file,
-    root_of,
-    usable_device,
-)
-from ..files.pictures import Preprocessing, image_format
-from ..nn.core.activity import Activity, describe, map_tensors
-from ..t7.errors import printable
+from .options import DeviceName, File, InputKey, Key, reads_files
 from .terminal import say
+
+if TYPE_CHECKING:
+    from ..files.pictures import Preprocessing
+    from ..files.scores import Scores
 
 _SHOWN_ROWS = 20
 
@@ -51,6 +38,8 @@ def _range(option: str, text: str) -> tuple[float, float]:
 def _preprocessing(
     size: str | None, scale: float | None, crop: int | None, range: str, bgr: bool, mean: str, std: str
 ) -> Preprocessing:
+    from ..files.pictures import Preprocessing
+
     sides = None if size is None else tuple(map(int, _numbers("--size", size, (1, 2))))
     deviations = _numbers("--std", std, (1, 3, 4))
     if sides is not None and scale is not None:
@@ -62,14 +51,16 @@ def _preprocessing(
     )
 
 
+@reads_files
 def run(
+    loading: dict[str, Any],
     file: File,
     input: Annotated[Path, typer.Argument(metavar="INPUT", help="A .npy, .npz or .t7 file, or a picture.")],
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="The same kinds of file. Without it, print the top classes.")
     ] = None,
     key: Key = None,
-    input_key: Annotated[str | None, typer.Option(help="Where the input is in a .t7 table.")] = None,
+    input_key: InputKey = None,
     layer: Annotated[str | None, typer.Option(help="Give this layer's output: a path such as 3.1, or a name.")] = None,
     train: Annotated[bool, typer.Option("--train", help="Run in training mode, as pix2pix does.")] = False,
     device: DeviceName = "cpu",
@@ -87,60 +78,40 @@ def run(
     ] = None,
     top: Annotated[int, typer.Option(min=1, help="How many classes to print.")] = 5,
     labels: Annotated[Path | None, typer.Option(help="A text file with one class name on each line.")] = None,
-    plugin: Plugins = None,
 ) -> None:
     """Run a model on an array or a picture."""
-    pictures = _preprocessing(size, scale, crop, range, bgr, mean, std)
-    written = pictures if output_range is None else Preprocessing(range=_range("--output-range", output_range))
-    if not image_format(input) and (pictures != Preprocessing() or unbatched):
-        raise ValueError(f"options such as --size, --mean and --unbatched are for pictures, not for {input}")
+    from .. import run_file
+    from ..files.pictures import Preprocessing
+    from ..nn.core.activity import describe
+
+    result = run_file(
+        file,
+        input,
+        output,
+        key=key,
+        input_key=input_key,
+        layer=layer,
+        train=train,
+        device=device,
+        pictures=_preprocessing(size, scale, crop, range, bgr, mean, std),
+        output_pictures=None if output_range is None else Preprocessing(range=_range("--output-range", output_range)),
+        unbatched=unbatched,
+        residual=residual,
+        labels=labels,
+        **loading,
+    )
     if output is not None:
-        check_output_path(output, [file, input])
-    target = usable_device(device)
-    import_plugins(plugin)
-    root = root_of(read_file(file))
-    model = choose_model(root, key).clearState().to(target)
-    model.training() if train else model.evaluate()
-    x = read_input(input, model, input_key, pictures)
-    x = x[0] if unbatched else x
-    given = map_tensors(Tensor.clone, x) if residual else x
-    # TF32 would move the result by 1e-3 from Torch7's.
-    torch.backends.cudnn.allow_tf32 = False
-    y = model.forward(given) if layer is None else model.features(given, layer)[0]
-    if residual:
-        if not (isinstance(x, Tensor) and isinstance(y, Tensor) and x.shape == y.shape):
-            raise ValueError(f"--residual needs an output like the input, {describe(x)}, but it is {describe(y)}")
-        y = y + x
-    if output is None:
-        _print_classes(y, top, root, labels)
+        say(f"wrote {describe(result.output)} to {output}")
+    elif result.scores is None:
+        say(f"the output is {describe(result.output)}, not class scores: name a file for it with -o")
     else:
-        write_output(output, y, written)
-        say(f"wrote {describe(y)} to {output}")
+        _print_classes(result.scores, top)
 
 
-def _class_names(root: Any, labels: Path | None, count: int) -> list[str] | None:
-    if labels is not None:
-        names = labels.read_text("utf-8-sig").strip().splitlines()
-        if len(names) != count:
-            raise ValueError(f"{labels} has {len(names)} lines, but the model has {count} classes")
-        return names
-    saved = root.get("classes") if isinstance(root, Mapping) else None
-    fits = isinstance(saved, list) and len(saved) == count and all(isinstance(name, str | int) for name in saved)
-    return list(map(str, saved or ())) if fits else None
+def _print_classes(scores: Scores, top: int) -> None:
+    from ..t7.errors import printable
 
-
-def _print_classes(output: Activity, top: int, root: Any, labels: Path | None) -> None:
-    scores = output.double().cpu() if isinstance(output, Tensor) else torch.empty(0)
-    while scores.dim() > 2 and scores.shape[-1] == 1:
-        scores = scores[..., 0]
-    if scores.dim() > 2 or not scores.numel():
-        say(f"the output is {describe(output)}, not class scores: name a file for it with -o")
-        return
-    rows = torch.atleast_2d(scores)
-    names = _class_names(root, labels, rows.shape[1])
-    if rows.shape[1] > 1 and rows.logsumexp(1).abs().max() < 1e-2:
-        rows = rows.exp()
-    probabilities = rows.shape[1] > 1 and rows.min() >= 0 and (rows.sum(1) - 1).abs().max() < 1e-2
+    rows, probabilities, names = scores
     say(f"top classes, {'counting from 1' if names is None else 'by name'}:")
     for number, row in enumerate(rows[:_SHOWN_ROWS], 1):
         values, indices = row.topk(min(top, len(row)))

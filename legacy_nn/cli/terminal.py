@@ -2,12 +2,20 @@
 
 from __future__ import annotations
 
+import re
+import sys
+from collections.abc import Collection
+from contextlib import ExitStack
+from typing import Any
+
 import typer
 
-from ..t7.errors import printable
+_LONG_READ = 32 << 20
 
 
 def _harmless(text: str) -> str:
+    from ..t7.errors import printable
+
     return "\n".join(printable(line, 10_000) for line in text.split("\n"))
 
 
@@ -24,3 +32,28 @@ def explain(error: Exception) -> str:
         return f"{error.filename}: {error.strerror}"
     expected = isinstance(error, ValueError | TypeError | RuntimeError | OSError | ImportError)
     return str(error) if expected or type(error) is LookupError else f"{type(error).__name__}: {error}"
+
+
+def with_flags(text: str, arguments: Collection[str]) -> str:
+    """The library's messages put an argument in backticks. Here, `input_key` is spelled --input-key."""
+    return re.sub(r"`(\w+)`", lambda name: f"--{name[1].replace('_', '-')}" if name[1] in arguments else name[0], text)
+
+
+class ReadingBar(ExitStack):
+    """Shows how far a file has been read, if it is large and a person is watching."""
+
+    _bar: Any = None
+
+    def __call__(self, done: int, total: int) -> None:
+        if done >= total:
+            self.close()
+            self._bar = None
+        elif self._bar is not None:
+            self._bar.update(self._bar.task_ids[0], completed=done, total=total)
+        elif total >= _LONG_READ and sys.stderr.isatty():
+            from rich.console import Console
+            from rich.progress import BarColumn, DownloadColumn, Progress
+
+            bar = Progress("Reading", BarColumn(), DownloadColumn(), console=Console(stderr=True), transient=True)
+            self._bar = self.enter_context(bar)
+            bar.add_task("", completed=done, total=total)

@@ -15,6 +15,7 @@ import torch
 from torch import Tensor, nn
 from torch.export import Dim
 
+from ..files.writing import staged
 from ..nn.core.activity import Activity, describe, map_tensors, tensors_of
 from ..nn.core.errors import LayerError
 from ..nn.core.module import Module
@@ -22,7 +23,6 @@ from ..t7.errors import printable
 from .building import to_torch
 from .checking import checked_error, expected_output
 from .errors import ConversionError
-from .source.writing import staged
 
 # Inputs, and what the legacy model gives for them.
 Case = tuple[list[Tensor], Activity]

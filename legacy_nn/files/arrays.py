@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -11,14 +10,20 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from .. import nn
 from ..nn.core.activity import Activity, describe, map_tensors, tensors_of
 from ..nn.core.module import Module
+from ..packages import char_rnn, nnx
 from ..t7.errors import printable
-from ..t7.values import typename
-from .checkpoint import entries, key_text, read_file, root_of, value_at
+from ..t7.keys import entries, key_text
+from .loading import load_contents
 from .pictures import Preprocessing, image_format
-from .saving import replacing, save
+from .saving import save
+from .writing import replacing
 
+# Layers whose whole input is indices, and those where part of it is.
+LOOKUPS = (nn.LookupTable, nn.OneHot, char_rnn.OneHot)
+_INDEXED = (*LOOKUPS, nn.Index, nn.IndexLinear, nnx.SoftMaxTree)
 _NESTING = 8
 
 
@@ -43,12 +48,12 @@ def _is_activity(value: Any, seen: set[int], depth: int = _NESTING) -> bool:
 
 
 def _from_torch7(path: Path, key: str | None) -> Activity:
-    value = value_at(root_of(read_file(path)), key or "")
+    value = load_contents(path, key=key).part
     if isinstance(value, Mapping):
         floats = [item for item in value.values() if isinstance(item, Tensor) and item.is_floating_point()]
         if "input" not in value and len(floats) != 1:
             keys = printable(", ".join(key_text(name) for name, _ in entries(value)))
-            raise LookupError(f"{path} is a table. Choose the input with --input-key: {keys}")
+            raise LookupError(f"{path} is a table. Choose the input with `input_key`: {keys}")
         value = value["input"] if "input" in value else floats[0]
     if not _is_activity(value, set()):
         raise ValueError(f"{path} holds {describe(value, 1)}, not a tensor or a list of tensors")
@@ -77,7 +82,7 @@ def for_model(input: Activity, model: Module) -> Activity:
     # A container's own buffers may be left over from another type.
     weights = (weight for layer in model.listModules() for _, _, weight in layer._own_parameters())
     like = next(weights, model._prototype())
-    indexed = any(re.search("LookupTable|OneHot|Index|SoftMaxTree", str(typename(m))) for m in model.listModules())
+    indexed = any(isinstance(layer, _INDEXED) for layer in model.listModules())
     return map_tensors(lambda t: t.to(like.device) if indexed and not t.is_floating_point() else t.to(like), input)
 
 

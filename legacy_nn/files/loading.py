@@ -4,20 +4,32 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Iterable
+from enum import Enum, auto
 from typing import Any
 
 import torch
 
-from .. import packages  # noqa: F401  (registers its classes)
 from ..nn.core.base import Device, Layer, move
 from ..nn.core.module import Module
 from ..nn.core.registry import class_for
 from ..nn.core.structure import check_structure
 from ..nn.core.unknown import UnknownModule
 from ..t7.errors import FormatError, printable
+from ..t7.keys import value_at
 from ..t7.limits import is_endless
 from ..t7.reader import Contents, Progress, Source, read, source_name
 from ..t7.values import TorchObject, reserved_names, typename
+
+
+class Need(Enum):
+    """What must be read of a file."""
+
+    EVERYTHING = auto()
+    # Layers without their gradients.
+    WEIGHTS = auto()
+    # The same, without their last outputs.
+    FORWARD = auto()
+    SHAPES = auto()
 
 
 def load(source: Source, device: Device | None = None) -> Any:
@@ -42,10 +54,17 @@ def from_torchfile(value: Any, device: Device | None = None) -> Any:
 
 
 def load_contents(
-    source: Source, device: Device | None = None, *, skip_payloads: bool = False, progress: Progress | None = None
+    source: Source,
+    device: Device | None = None,
+    *,
+    key: str | None = None,
+    need: Need = Need.EVERYTHING,
+    progress: Progress | None = None,
 ) -> Contents:
     with torch.inference_mode(False):
-        return _revived(read(source, skip_payloads=skip_payloads, progress=progress), device, source_name(source))
+        contents = read(source, skip_payloads=need is Need.SHAPES, progress=progress)
+        contents.part = value_at(contents.root, key or "")
+        return _revived(contents, device, source_name(source))
 
 
 def first_value(source: Source, contents: Contents) -> Any:

@@ -58,7 +58,7 @@ class Preprocessing:
             return planes
         top, left = ((side - self.crop + 1) // 2 for side in planes.shape[1:])
         if self.crop > min(planes.shape[1:]):
-            raise ValueError(f"--crop {self.crop} is larger than the picture, {planes.shape[2]}x{planes.shape[1]}")
+            raise ValueError(f"`crop` {self.crop} is larger than the picture, {planes.shape[2]}x{planes.shape[1]}")
         return planes[:, top : top + self.crop, left : left + self.crop]
 
     def _resized(self, plane: Tensor) -> Tensor:
@@ -75,7 +75,7 @@ class Preprocessing:
     def _per_channel(self, name: str, channels: int) -> Tensor:
         values = getattr(self, name)
         if len(values) not in (1, channels):
-            raise ValueError(f"--{name} has {len(values)} values, but the picture has {channels} planes")
+            raise ValueError(f"`{name}` has {len(values)} values, but the picture has {channels} planes")
         return torch.tensor(values).view(-1, 1, 1)
 
     def _swapped(self, planes: Tensor) -> Tensor:

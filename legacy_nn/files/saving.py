@@ -2,47 +2,27 @@
 
 from __future__ import annotations
 
+import io
 import os
-import secrets
-import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
+from contextlib import nullcontext
 from typing import IO, Any, Literal
 
 from ..t7.writer import write
+from .writing import CheckedFile, FilePath, replacing
 
 
-def save(target: str | os.PathLike[str] | IO[bytes], value: Any, mode: Literal["binary", "ascii"] = "binary") -> None:
-    """Write `value` so that Torch7's `torch.load(path, mode)` opens it. Tensors are saved as CPU types.
+def save(target: FilePath | IO[bytes], value: Any, mode: Literal["binary", "ascii"] = "binary") -> None:
+    """Write a file that Torch7's `torch.load(path, mode)` opens.
 
-    If saving fails or is interrupted, an existing file stays whole.
+    Args:
+        target: A path or a binary file object. If saving fails or is interrupted, an existing file stays whole.
+        value: Anything that `load` gives, or a NumPy array. Tensors are saved as CPU types.
+        mode: `"binary"` or `"ascii"`.
     """
     if mode not in ("binary", "ascii"):
         raise ValueError(f'mode is "binary" or "ascii", not {mode!r}')
-    if isinstance(target, str | os.PathLike):
-        with replacing(target) as file:
-            write(file, value, mode == "ascii")
-    elif hasattr(target, "write"):
-        write(target, value, mode == "ascii")
-    else:
+    if not isinstance(target, str | os.PathLike) and not hasattr(target, "write"):
         raise TypeError("save takes the path first and the value second, as in Lua")
-
-
-@contextmanager
-def replacing(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
-    """A file beside `path` that takes its place once it is complete."""
-    target = Path(path).resolve()
-    if not target.parent.is_dir():
-        raise FileNotFoundError(f"cannot write {path}: the folder {target.parent} does not exist")
-    partial = target.with_name(f".{target.name[:64]}.{secrets.token_hex(4)}.partial")
-    try:
-        with open(partial, "xb") as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        if target.exists():
-            shutil.copymode(target, partial)
-        partial.replace(target)
-    finally:
-        partial.unlink(missing_ok=True)
+    opened: Any = replacing(target) if isinstance(target, str | os.PathLike) else nullcontext(CheckedFile(target))
+    with opened as file, io.BufferedWriter(file) as buffered:
+        write(buffered, value, mode == "ascii")

@@ -1,4 +1,4 @@
-"""Describes a file's contents as plain data, of bounded size, for `inspect`."""
+"""Describes a file's contents as plain data, of bounded size."""
 
 from __future__ import annotations
 
@@ -12,11 +12,13 @@ from ..nn.core.activity import describe
 from ..nn.core.base import Layer
 from ..nn.core.module import Module
 from ..nn.core.unknown import UnknownModule
-from ..t7.reader import Contents
+from ..t7.keys import entries, key_text
+from ..t7.reader import Source, source_name
 from ..t7.sharing import storage_key
 from ..t7.traversal import holders, tensors_in
 from ..t7.values import LuaFunction, LuaObject, Storage, TorchObject, typename
-from .checkpoint import entries, key_text, models_in, root_of
+from .checkpoint import find_models
+from .loading import Need, load_contents
 
 MAX_ENTRIES, MAX_DEPTH, MAX_TEXT = 40, 12, 200
 _STATISTICS = ("running_mean", "running_var")
@@ -112,12 +114,25 @@ class _Describer:
         }
 
 
-def survey(contents: Contents) -> dict[str, Any]:
-    root = root_of(contents)
+def survey(source: Source, **loading: Any) -> dict[str, Any]:
+    """Describe a file without reading its weights, as `legacy-nn inspect --json` does.
+
+    Args:
+        source: A path or a binary file object.
+        **loading: Options of `load`.
+
+    Returns:
+        Plain data: the `file`, its `bytes` and `encoding`, the counts for each of its `models`, its
+        `unknown_classes`, and the `tree` of what it holds.
+    """
+    contents = load_contents(source, need=Need.SHAPES, **loading)
+    root = contents.part
     unknown = {str(typename(value)) for value in contents.objects if isinstance(value, TorchObject)}
     return {
+        "file": source_name(source),
+        "bytes": contents.size,
         "encoding": contents.encoding,
-        "models": [_model(key, model) for key, model in list(models_in(root).items())[:MAX_ENTRIES]],
+        "models": [_model(key, model) for key, model in list(find_models(root).items())[:MAX_ENTRIES]],
         "unknown_classes": sorted(unknown),
         "tree": _Describer().value(root, 0),
     }

@@ -1,5 +1,6 @@
 """Torch7's `nn`, with Lua's names, fields, argument order and defaults."""
 
+from importlib import import_module as _import_module
 from typing import Any as _Any
 
 from . import tables
@@ -373,3 +374,7 @@ def __getattr__(name: str) -> _Any:
         places = ", ".join(f"{cls.__module__}.{cls.__name__}" for cls in classes)
         raise AttributeError(f"several packages define nn.{name}: choose among {places}")
     raise AttributeError(f"module 'legacy_nn.nn' has no attribute {name!r}")
+
+
+# That must not depend on what else a program has imported. They build on this module, so they come last.
+_import_module("legacy_nn.packages")

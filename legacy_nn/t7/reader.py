@@ -31,6 +31,14 @@ class Contents:
     values: list[Any]
     objects: list[TorchObject]
     encoding: str
+    size: int = 0
+    # What the key that was asked for leads to.
+    part: Any = None
+
+    @property
+    def root(self) -> Any:
+        """The file's value. Several values are addressed like a list."""
+        return self.values[0] if len(self.values) == 1 else self.values
 
 
 def source_name(source: Source) -> str:
@@ -78,7 +86,9 @@ def _parse(file: IO[bytes], skip_payloads: bool, progress: Progress | None) -> C
         parser = Parser(decoder, skip_payloads, report)
         try:
             parser.parse()
-            return Contents(parser.values, parser.objects, description)
+            if progress is not None:
+                progress(end - start, end - start)
+            return Contents(parser.values, parser.objects, description, end - start)
         except FormatError as error:
             place = "" if parser.last_class is None else f", in or after a {printable(parser.last_class)}"
             failures.append((file.tell(), f"{error} (near byte {file.tell() - start:,}{place})"))

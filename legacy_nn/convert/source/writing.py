@@ -4,14 +4,11 @@ from __future__ import annotations
 
 import os
 import shutil
-import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 from safetensors.torch import save_file
 
+from ...files.writing import staged
 from ...nn.core.module import Module
 from ..building import Builder
 from ..errors import refuse
@@ -34,28 +31,11 @@ def to_source(model: Module, folder: str | os.PathLike[str], *, lenient: bool = 
     refuse([refusal(conversion, *failure) for failure in printer.failures], "write the source of")
     # safetensors rejects tied tensors: each is stored once, and build() ties them again.
     once = {id(tensor): (name, tensor) for name, tensor in reversed(net.state_dict(keep_vars=True).items())}
-    with staged(Path(folder)) as staging:
+    with staged(folder) as staging:
         (staging / "model.py").write_text(text, encoding="utf-8")
         save_file({name: tensor.detach().cpu() for name, tensor in once.values()}, staging / WEIGHTS_FILE)
         # safetensors makes its files private, whatever the umask.
         shutil.copymode(staging / "model.py", staging / WEIGHTS_FILE)
-
-
-@contextmanager
-def staged(folder: Path) -> Iterator[Path]:
-    """A scratch folder, whose files move into `folder` once all of them are written."""
-    nearest = next(place for place in (folder, *folder.absolute().parents) if place.exists())
-    if not nearest.is_dir():
-        raise NotADirectoryError(f"{nearest} is not a folder")
-    with tempfile.TemporaryDirectory(prefix=".legacy-nn-", dir=nearest) as scratch:
-        yield Path(scratch)
-        files = sorted(Path(scratch).iterdir())
-        for target in (folder / file.name for file in files):
-            if target.is_dir():
-                raise IsADirectoryError(f"{target} is a folder")
-        folder.mkdir(parents=True, exist_ok=True)
-        for file in files:
-            file.replace(folder / file.name)
 
 
 def _merge_twins(root: Recipe) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import json
 import math
 import re
@@ -14,13 +15,14 @@ from typing import Any
 import numpy as np
 from torch import Tensor
 
-from ..convert.plan.names import Namespace
+from ..files.writing import replacing
 from ..nn.core.base import Layer
 from ..nn.core.container import Sequential
 from ..nn.core.module import Module
+from ..t7.keys import entries, key_text
 from ..t7.traversal import holders, tensors_in
 from ..t7.values import LuaFunction, LuaObject, Storage, typename
-from .checkpoint import entries, key_text
+from .plan.names import Namespace
 
 # JSON readers recurse.
 _DEEPEST = 100
@@ -108,12 +110,12 @@ class PlainData:
         return {"$array": self._places[id(value)], "shape": list(tensor.shape), "dtype": dtype}
 
     def write(self, stem: Path) -> None:
-        with open(f"{stem}.json", "w", encoding="ascii") as text:
+        with replacing(f"{stem}.json") as file, io.TextIOWrapper(file, "ascii") as text:
             json.dump(self.tree, text, indent=2, allow_nan=False)
             text.write("\n")
         if self.arrays:
             # np.savez would take the keys "file" and "allow_pickle" for its own arguments.
-            with zipfile.ZipFile(f"{stem}.npz", "w") as archive:
+            with replacing(f"{stem}.npz") as file, zipfile.ZipFile(file, "w") as archive:
                 for name, tensor in self.arrays.items():
                     with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
                         np.save(member, tensor.numpy())

@@ -1,0 +1,50 @@
+"""The names of `legacy_nn` itself, which imports this module when the first of them is used."""
+
+from . import cumat, kernels, nn, nvmatrix, ops, optim
+from .checking.example_input import example_input
+from .checking.verifying import verify
+from .convert import ConversionError, to_onnx, to_source, to_torch
+from .convert.whole_file import convert_file
+from .files.checkpoint import find_models
+from .files.load_lua import load_lua
+from .files.loading import from_torchfile, load, load_all
+from .files.running import run_file
+from .files.saving import save
+from .files.survey import survey
+from .nn.core.errors import LayerError
+from .nn.core.registry import register
+from .nn.core.unknown import UnknownClassError
+from .t7 import FormatError, LuaFunction, Storage, Table, TorchObject, typename
+
+__all__ = [
+    "ConversionError",
+    "FormatError",
+    "LayerError",
+    "LuaFunction",
+    "Storage",
+    "Table",
+    "TorchObject",
+    "UnknownClassError",
+    "convert_file",
+    "cumat",
+    "example_input",
+    "find_models",
+    "from_torchfile",
+    "kernels",
+    "load",
+    "load_all",
+    "load_lua",
+    "nn",
+    "nvmatrix",
+    "ops",
+    "optim",
+    "register",
+    "run_file",
+    "save",
+    "survey",
+    "to_onnx",
+    "to_source",
+    "to_torch",
+    "typename",
+    "verify",
+]

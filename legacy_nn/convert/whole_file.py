@@ -1,0 +1,192 @@
+"""Converts a file: its model to source, a state dict or ONNX, and the rest to JSON and .npz."""
+
+from __future__ import annotations
+
+import runpy
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import torch
+
+from ..checking.example_input import example_input
+from ..files.arrays import read_input
+from ..files.checkpoint import choose_model, find_models
+from ..files.loading import Need, load_contents
+from ..files.writing import FilePath, replacing, staged
+from ..nn.core.activity import Activity, describe, map_tensors
+from ..nn.core.module import Module
+from ..t7.errors import printable
+from .building import to_torch
+from .checking import checked_error, expected_output
+from .onnx import export
+from .plain_data import PlainData, attached_data
+from .plan.lowering import lower
+from .source.printing import WEIGHTS_FILE
+from .source.writing import to_source
+
+# What each format writes into a folder. Plain data has no format.
+_FILES = {
+    "source": ["model.py", WEIGHTS_FILE],
+    "pth": ["model.pth"],
+    "onnx": ["model.onnx"],
+    None: ["data.json", "data.npz"],
+}
+_SUFFIXES = {".pth": "pth", ".pt": "pth", ".onnx": "onnx", ".npz": None, ".json": None}
+
+
+class Converted(NamedTuple):
+    """The `files` that were written, and `notes` on how the check went and on what was left out."""
+
+    files: list[Path]
+    notes: list[str]
+
+
+class _Destination:
+    """The folder, format and file names that an output path stands for."""
+
+    def __init__(self, output: Path, format: str | None, force: bool, sources: list[Path]) -> None:
+        if format not in _FILES:
+            raise ValueError(f"`format` is one of {', '.join(filter(None, _FILES))}, not {format!r}")
+        self._output, self._force, self._sources = output, force, sources
+        self._suffix = "" if output.is_dir() else output.suffix.lower()
+        self._is_file = self._suffix in _SUFFIXES
+        self.format = format or _SUFFIXES.get(self._suffix) or "source"
+        self.folder, self.data_stem = (output.parent, output.stem) if self._is_file else (output, "data")
+        self.model_files = [output.name] if self._is_file else _FILES[self.format]
+
+    def require_fitting(self, has_model: bool) -> None:
+        if self._is_file and _SUFFIXES[self._suffix] != (self.format if has_model else None):
+            what = f"`format` {self.format}" if has_model else "plain data"
+            raise ValueError(f"{self._output} is not the kind of file that {what} gives: name a folder")
+
+    def require_free(self, names: Iterable[str]) -> None:
+        for path in (self.folder / name for name in names):
+            if path.exists() and any(path.samefile(source) for source in self._sources):
+                raise ValueError(f"{path} is one of the files being read: write somewhere else")
+            if (path.exists() or path.is_symlink()) and not self._force:
+                raise FileExistsError(f"{path} exists: `force` replaces it")
+
+    def remarks(self, written: list[str]) -> list[str]:
+        """Files that could pass for part of the result are named and not removed, since they may be the user's own."""
+        usual = [name for names in _FILES.values() for name in names]
+        related = [f"{self.data_stem}.json", f"{self.data_stem}.npz"] if self._is_file else usual
+        stale = [str(self.folder / name) for name in related if name not in written and (self.folder / name).exists()]
+        notes = [f"not from this conversion, and left in place: {', '.join(stale)}"] if stale else []
+        if self._suffix and not self._is_file:
+            notes.append(f"{self._output} is a folder: only {', '.join(_SUFFIXES)} name a file")
+        return notes
+
+
+def convert_file(
+    file: FilePath,
+    output: FilePath,
+    *,
+    format: str | None = None,
+    key: str | None = None,
+    input: FilePath | None = None,
+    input_key: str | None = None,
+    input_shape: Sequence[Sequence[int]] = (),
+    evaluate: bool = False,
+    lenient: bool = False,
+    force: bool = False,
+    **loading: Any,
+) -> Converted:
+    """Convert a file and check the result, as `legacy-nn convert` does. If anything fails, nothing is written.
+
+    Args:
+        file: A Torch7 file. What it holds besides a model goes to JSON and .npz.
+        output: A folder, or the name of a .pth or .onnx file.
+        format: `"source"`, which is the default, `"pth"` or `"onnx"`.
+        key: Where the model is, if the file has several.
+        input: A .npy, .npz or .t7 file, or a picture, to check on.
+        input_key: Where the input is in a .t7 table.
+        input_shape: The shape of each input, to check on noise. By default, likely shapes are tried.
+        evaluate: Convert in evaluation mode, whatever was saved.
+        lenient: As for `to_torch`.
+        force: Replace files that exist.
+        **loading: Options of `load`.
+
+    Returns:
+        The `files` that were written, and `notes` on how the check went and on what was left out.
+    """
+    if input is not None and input_shape:
+        raise ValueError("give `input` or `input_shape`, not both")
+    destination = _Destination(Path(output), format, force, [Path(path) for path in (file, input) if path is not None])
+    contents = load_contents(file, key=key, need=Need.WEIGHTS, **loading)
+    model = choose_model(contents.part, key) if find_models(contents.part) else None
+    destination.require_fitting(model is not None)
+    if model is None and (format or input or input_shape):
+        raise ValueError("`format`, `input` and `input_shape` are for models, but this is plain data")
+    if model is not None:
+        destination.require_free(destination.model_files)
+        # Refusals come before any time is spent on finding an input.
+        lower(model.evaluate() if evaluate else model)
+        example = example_input(model, *input_shape) if input is None else read_input(Path(input), model, input_key)
+
+    with staged(destination.folder) as staging:
+        notes = _write_data(contents.part if model is None else contents.root, model, staging / destination.data_stem)
+        if model is not None:
+            path = staging / destination.model_files[0]
+            if destination.format == "onnx":
+                notes[:0] = _write_onnx(model, path, example)
+            else:
+                expected = None if example is None else expected_output(model, example)
+                net = _write_torch(model, destination.format, path, lenient)
+                # The check loads the weights again, which takes the memory that these free.
+                del model, contents
+                notes[:0] = _check_torch(net, path, example, expected)
+        written = sorted(path.name for path in staging.iterdir())
+        destination.require_free(written)
+    return Converted([destination.folder / name for name in written], notes + destination.remarks(written))
+
+
+def _write_data(root: Any, model: Module | None, stem: Path) -> list[str]:
+    if model is not None and root is model and not attached_data(model):
+        return []
+    data = PlainData(root, model)
+    data.write(stem)
+    left_out = printable(", ".join(data.left_out), 400)
+    return [f"left out, being other modules or Lua code: {left_out}"] if data.left_out else []
+
+
+def _write_onnx(model: Module, path: Path, example: Activity) -> list[str]:
+    if example is None:
+        raise ValueError("ONNX needs an example, and no shape that was tried fits: give `input` or `input_shape`")
+    single = map_tensors(lambda x: x.float() if x.is_floating_point() else x, example)
+    error, shapes = export(model, path, single)
+    taken = " and ".join(" x ".join(map(str, shape)) for shape in shapes)
+    return [_verdict(single, error, "in ONNX Runtime "), f"the file takes {taken}"]
+
+
+def _write_torch(model: Module, format: str, path: Path, lenient: bool) -> torch.nn.Module | None:
+    """Gives the network that a state dict belongs to. Source builds its own."""
+    if format == "source":
+        to_source(model, path.parent, lenient=lenient)
+        return None
+    net = to_torch(model, lenient=lenient)
+    with replacing(path) as file:
+        torch.save(net.state_dict(), file)
+    return net
+
+
+def _check_torch(net: torch.nn.Module | None, path: Path, example: Activity, expected: Activity) -> list[str]:
+    """Run what was written, and say how that went."""
+    notes = []
+    if net is None:
+        net = runpy.run_path(str(path))["load"]()
+        if net.training:
+            notes.append("load() gives the model in training mode, as it was saved: call .eval(), or pass `evaluate`")
+    else:
+        net.load_state_dict(torch.load(path, weights_only=True))
+    with torch.no_grad():
+        error = None if expected is None else checked_error(net.eval()(map_tensors(torch.clone, example)), expected)
+    return [_verdict(example, error), *notes]
+
+
+def _verdict(example: Activity, error: float | None, where: str = "") -> str:
+    if example is None:
+        return "could not check the result, as no input shape that was tried fits: give `input` or `input_shape`"
+    if error is None:
+        return "could not check the result, as the model is random even in evaluation mode"
+    return f"checked {where}against the loaded model on {describe(example)}: relative error {error:.1e}"
