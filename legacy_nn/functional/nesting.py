@@ -1,6 +1,20 @@
-"""Wraps and unwraps lists of one."""
+"""Nested lists and mappings of tensors."""
 
+from collections.abc import Callable, Mapping
 from typing import Any
+
+from torch import Tensor
+
+
+def map_tensors(function: Callable[[Tensor], Any], x: Any) -> Any:
+    """`x`, as lists and dicts, with `function` of each tensor in its place."""
+    if isinstance(x, Tensor):
+        return function(x)
+    if isinstance(x, (list, tuple)):
+        return [map_tensors(function, item) for item in x]
+    if isinstance(x, Mapping):
+        return {key: map_tensors(function, item) for key, item in x.items()}
+    return x
 
 
 def just_element(x: list[Any]) -> Any:

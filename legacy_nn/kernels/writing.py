@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor
 
+from ..t7.sharing import extent
 from .extension import Launch, launch_for
 
 
@@ -44,5 +45,4 @@ def aligned(x: Tensor, out: Tensor) -> Tensor:
 
 def _end(x: Tensor) -> int:
     """The address after the last element."""
-    last = sum((size - 1) * stride for size, stride in zip(x.shape, x.stride(), strict=True))
-    return x.data_ptr() + (last + 1) * x.element_size()
+    return x.data_ptr() + extent(x.shape, x.stride()) * x.element_size()

@@ -1,51 +1,5 @@
-"""The classes of Torch7's add-on packages and of well-known releases, one module for each."""
+"""The classes of Torch7's add-on packages and of well-known releases. Every module in this folder is imported."""
 
-from . import (
-    adain_style,
-    ccn2,
-    char_rnn,
-    cudnn,
-    cunn,
-    cunnx,
-    deepmask,
-    densenet,
-    dpnn,
-    dqn,
-    fast_neural_style,
-    inn,
-    mc_cnn,
-    multipathnet,
-    nngraph,
-    nnx,
-    rnn,
-    stn,
-    texture_nets,
-    torch_rnn,
-    waifu2x,
-    xnor_net,
-)
+from ..nn.core.extension import import_all as _import_all
 
-__all__ = [
-    "adain_style",
-    "ccn2",
-    "char_rnn",
-    "cudnn",
-    "cunn",
-    "cunnx",
-    "deepmask",
-    "densenet",
-    "dpnn",
-    "dqn",
-    "fast_neural_style",
-    "inn",
-    "mc_cnn",
-    "multipathnet",
-    "nngraph",
-    "nnx",
-    "rnn",
-    "stn",
-    "texture_nets",
-    "torch_rnn",
-    "waifu2x",
-    "xnor_net",
-]
+__all__ = [*_import_all(__name__)]

@@ -9,6 +9,7 @@ from typing import Any
 from torch import Tensor
 
 from .errors import FormatError
+from .sharing import extent
 
 MAX_DIMENSIONS = 64
 # Expanded tensors may show this many elements beyond their storages: a constant, and so many for each byte of the file.
@@ -19,7 +20,7 @@ MAX_PRINTED_TABLES, MAX_PRINTED_DEPTH = 20_000, 100
 
 def strided_view(storage: Tensor, offset: int, sizes: list[int], strides: list[int]) -> Tensor:
     """A tensor over `storage`, once its geometry is known to stay inside."""
-    reach = offset + 1 + sum((size - 1) * stride for size, stride in zip(sizes, strides, strict=True))
+    reach = offset + extent(sizes, strides)
     if min(offset, *sizes, *strides) < 0 or max(math.prod(size or 1 for size in sizes), *strides) >= 2**60:
         problem = "lies outside any storage"
     elif 0 in sizes:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ctypes
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 from torch import Tensor
@@ -12,6 +12,17 @@ from torch import Tensor
 def storage_key(tensor: Tensor) -> Hashable:
     """Equal for tensors that share a storage, for as long as one of them lives."""
     return tensor.untyped_storage()._cdata, tensor.dtype
+
+
+def extent(sizes: Sequence[int], strides: Sequence[int]) -> int:
+    """How many elements of its storage a view spans, from its first to its last. It must not be empty."""
+    return 1 + sum((size - 1) * stride for size, stride in zip(sizes, strides, strict=True))
+
+
+def span(tensor: Tensor) -> tuple[int, int]:
+    """Where in its storage `tensor` starts, and where it stops."""
+    start = int(tensor.storage_offset())
+    return start, start + extent(tensor.shape, tensor.stride())
 
 
 def whole_storage(tensor: Tensor) -> Tensor:

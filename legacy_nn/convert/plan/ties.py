@@ -12,14 +12,13 @@ from collections.abc import Hashable, Iterator
 import torch
 from torch import Tensor
 
-from ...t7.sharing import storage_key
+from ...t7.sharing import span, storage_key
 from ..runtime.modules import Apply, Tied, reshaped, strided, transposed
 from .recipe import Held, Recipe, view_key
 
 
 def _end(tensor: Tensor) -> int:
-    reach = sum((size - 1) * stride for size, stride in zip(tensor.shape, tensor.stride(), strict=True))
-    return int(tensor.storage_offset()) + reach + 1
+    return span(tensor)[1]
 
 
 def _share_elements(group: list[Tensor]) -> bool:
@@ -79,8 +78,8 @@ def retie(root: Recipe) -> list[tuple[Recipe, str]]:
     distinct = {view_key(held.tensor): held for own in slots.values() for held in own.values()}
     sources: dict[Hashable, Held | None] = {}
     for group in overlapping([held.tensor for held in distinct.values()]):
-        span = max(map(_end, group)) - group[0].storage_offset()
-        whole = next((tensor for tensor in group if tensor.is_contiguous() and tensor.numel() == span), None)
+        length = max(map(_end, group)) - group[0].storage_offset()
+        whole = next((tensor for tensor in group if tensor.is_contiguous() and tensor.numel() == length), None)
         source = None if whole is None else distinct[view_key(whole)]
         sources |= {view_key(tensor): source for tensor in group if tensor is not whole}
 

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from ...functional.linear import weight_norm
+from ...functional.nesting import map_tensors
 from ...nn.core.container import Decorator
 from ...nn.core.criterion import Criterion
 from ...nn.core.module import Module
@@ -71,7 +72,7 @@ def _map_table(module: branching.MapTable, site: Site) -> Recipe:
 
 
 def cast_all(x: Any, dtype: torch.dtype) -> Any:
-    return [cast_all(item, dtype) for item in x] if isinstance(x, (list, tuple)) else x.to(dtype, copy=True)
+    return map_tensors(lambda tensor: tensor.to(dtype, copy=True), x)
 
 
 @lowers(DontCast)

@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from ...functional.nesting import map_tensors
 from ...functional.shape import fold_batch, unfold_batch
 from ...functional.table import add_all, join, join_centred, listed
 
@@ -152,9 +153,7 @@ def strided(_: None, source: Tensor, size: tuple[int, ...], stride: tuple[int, .
 
 
 def copy_of(x: Any) -> Any:
-    if isinstance(x, (list, tuple)):
-        return [copy_of(item) for item in x]
-    return x.clone() if isinstance(x, Tensor) else x
+    return map_tensors(torch.clone, x)
 
 
 def snapshot(x: Tensor) -> Tensor:

@@ -2,25 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, TypeAlias
 
 import torch
 from torch import Tensor
 
+from ...functional.nesting import map_tensors
 from ...t7.errors import printable
 
 Activity: TypeAlias = Any
-
-
-def map_tensors(function: Callable[[Tensor], Any], activity: Activity) -> Activity:
-    if isinstance(activity, Tensor):
-        return function(activity)
-    if isinstance(activity, list | tuple):
-        return [map_tensors(function, item) for item in activity]
-    if isinstance(activity, Mapping):
-        return {key: map_tensors(function, item) for key, item in activity.items()}
-    return activity
 
 
 def tensors_of(activity: Activity) -> list[Tensor]:

@@ -7,14 +7,7 @@ from collections.abc import Hashable, Sequence
 import torch
 from torch import Tensor
 
-from ...t7.sharing import storage_key, whole_storage
-
-
-def _span(tensor: Tensor) -> tuple[int, int]:
-    start = int(tensor.storage_offset())
-    return start, start + sum(
-        (size - 1) * stride for size, stride in zip(tensor.shape, tensor.stride(), strict=True)
-    ) + 1
+from ...t7.sharing import span, storage_key, whole_storage
 
 
 def plan(tensors: Sequence[Tensor]) -> tuple[list[Tensor], list[int]]:
@@ -31,8 +24,8 @@ def plan(tensors: Sequence[Tensor]) -> tuple[list[Tensor], list[int]]:
     for members in by_storage.values():
         storage = whole_storage(tensors[members[0]])
         start = stop = 0
-        for index in sorted(members, key=lambda member: _span(tensors[member])):
-            first, last = _span(tensors[index])
+        for index in sorted(members, key=lambda member: span(tensors[member])):
+            first, last = span(tensors[index])
             if first > stop:
                 runs.append(storage[start:stop])
                 joined += stop - start

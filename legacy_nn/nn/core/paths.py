@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 
 from torch import Tensor
 
@@ -19,32 +19,60 @@ def walk(model: Any, path: str = "", name: str | None = None) -> Iterator[tuple[
     yield path, name or (own if isinstance(own, str) else None), model
     names = model._child_names()
     for label, child in model._children():
-        yield from walk(child, f"{path}.{label}" if path else label, names.get(id(child)))
+        yield from walk(child, _below(path, label), names.get(id(child)))
 
 
-def _follow(layer: Any, path: str) -> Any:
-    for step in path.split(".") if path else ():
-        children = layer._children()
-        by_position = {str(position): child for position, (_, child) in enumerate(children, 1)}
-        layer = (by_position | dict(children)).get(step)
-        if layer is None:
-            break
-    return layer
+def _below(path: str, step: str | int) -> str:
+    return f"{path}.{step}" if path else str(step)
+
+
+class Index(NamedTuple):
+    """All ways to name the layers of a model. It holds only plain values, so a converted model can keep it."""
+
+    # The path for each way to spell its last step: by label or by position.
+    spellings: dict[str, str]
+    named: dict[str, list[str]]
+
+    @classmethod
+    def of(cls, layers: Iterable[tuple[str, str | None, Any]]) -> Index:
+        """The index of what `walk` gives."""
+        index = cls({}, {})
+        for path, name, layer in layers:
+            if name:
+                index.named.setdefault(name, []).append(path)
+            labelled = [_below(path, label) for label, _ in layer._children()]
+            index.spellings.update((_below(path, position), child) for position, child in enumerate(labelled, 1))
+            index.spellings.update(zip(labelled, labelled, strict=True))
+        return index
+
+    def path(self, wanted: str | int) -> str:
+        """The path of the one layer that `wanted` spells or names."""
+        path: str | None = ""
+        for step in str(wanted).split(".") if wanted != "" else ():
+            path = None if path is None else self.spellings.get(_below(path, step))
+        paths = self.named.get(str(wanted), []) if path is None else [path]
+        if len(paths) > 1:
+            places = printable(", ".join(paths))
+            raise LookupError(f"several layers are named {wanted!r}: give one of the paths {places}")
+        if not paths:
+            hint = f"; the names are {printable(', '.join(self.named), 400)}" if self.named else ""
+            raise LookupError(f"the model has no layer {wanted!r}. Paths look like 3.1 and count from 1{hint}")
+        return paths[0]
 
 
 def find(model: Any, wanted: str | int) -> Any:
-    if (layer := _follow(model, str(wanted))) is not None:
-        return layer
     layers = list(walk(model))
-    named = {id(layer): (path, layer) for path, name, layer in layers if name == wanted}
-    if len(named) == 1:
-        return next(iter(named.values()))[1]
-    if named:
-        places = printable(", ".join(path for path, _ in named.values()))
-        raise LookupError(f"several layers are named {wanted!r}: give one of the paths {places}")
-    names = printable(", ".join(name for _, name, _ in layers if name), 400)
-    hint = f"; the names are {names}" if names else ""
-    raise LookupError(f"the model has no layer {wanted!r}. Paths look like 3.1 and count from 1{hint}")
+    index, at = Index.of(layers), {path: layer for path, _, layer in layers}
+    for paths in index.named.values():
+        # One module in several places is no ambiguity.
+        paths[:] = {id(at[path]): path for path in paths}.values()
+    return at[index.path(wanted)]
+
+
+def only_output(wanted: str | int, outputs: list[Activity]) -> Activity:
+    if len(outputs) != 1:
+        raise LookupError(f"layer {wanted!r} ran {len(outputs)} times by itself: take the layer around it")
+    return outputs[0]
 
 
 @contextmanager
@@ -72,7 +100,4 @@ def features(model: Any, input: Activity, wanted: Iterable[str | int]) -> list[A
     layers = [(key, find(model, key)) for key in wanted]
     with watching(layer for _, layer in layers) as outputs:
         model.forward(input)
-    for key, layer in layers:
-        if len(outputs[id(layer)]) != 1:
-            raise LookupError(f"layer {key!r} ran {len(outputs[id(layer)])} times by itself: take the layer around it")
-    return [outputs[id(layer)][0] for _, layer in layers]
+    return [only_output(key, outputs[id(layer)]) for key, layer in layers]

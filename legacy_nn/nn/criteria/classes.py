@@ -16,6 +16,15 @@ from ..core.registry import register
 from ..layers.softmax import LogSoftMax
 from .pointwise import AveragedCriterion, WeightedCriterion
 
+__all__ = [
+    "ClassNLLCriterion",
+    "ClassSimplexCriterion",
+    "CrossEntropyCriterion",
+    "MultiLabelMarginCriterion",
+    "MultiMarginCriterion",
+    "SpatialClassNLLCriterion",
+]
+
 
 class _NLLCriterion(WeightedCriterion):
     def _picked_gradient(self, x: Tensor, indices: Tensor, ignore: int | None) -> Tensor:

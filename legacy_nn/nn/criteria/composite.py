@@ -16,6 +16,8 @@ from ..core.errors import LayerError
 from ..core.module import Module
 from ..core.registry import register
 
+__all__ = ["ModuleCriterion", "MultiCriterion", "ParallelCriterion"]
+
 Self = TypeVar("Self", bound="_WeightedSum")
 
 

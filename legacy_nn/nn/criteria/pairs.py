@@ -11,6 +11,8 @@ from ..core.module import Formula
 from ..core.registry import register
 from .pointwise import AveragedCriterion, MarginedCriterion
 
+__all__ = ["CosineEmbeddingCriterion", "DistanceRatioCriterion", "L1HingeEmbeddingCriterion", "MarginRankingCriterion"]
+
 
 class _PairCriterion(MarginedCriterion):
     # Files from before the field existed sum.

@@ -14,6 +14,21 @@ from ..core.module import Formula
 from ..core.registry import register
 from ..layers.activation import Sigmoid
 
+__all__ = [
+    "AbsCriterion",
+    "BCECriterion",
+    "DistKLDivCriterion",
+    "HingeEmbeddingCriterion",
+    "L1Cost",
+    "MSECriterion",
+    "MarginCriterion",
+    "MultiLabelSoftMarginCriterion",
+    "SmoothL1Criterion",
+    "SoftMarginCriterion",
+    "SpatialAutoCropMSECriterion",
+    "WeightedMSECriterion",
+]
+
 
 class AveragedCriterion(Criterion):
     """A criterion whose terms are averaged, or summed if `sizeAverage` is false."""

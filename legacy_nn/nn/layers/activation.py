@@ -17,6 +17,26 @@ from ..core.parameterless import ShapePreserving
 from ..core.private import private
 from ..core.registry import register
 
+__all__ = [
+    "ELU",
+    "Clamp",
+    "GatedLinearUnit",
+    "HardShrink",
+    "HardTanh",
+    "LeakyReLU",
+    "LogSigmoid",
+    "PReLU",
+    "ReLU",
+    "ReLU6",
+    "Sigmoid",
+    "SoftPlus",
+    "SoftShrink",
+    "SoftSign",
+    "Tanh",
+    "TanhShrink",
+    "Threshold",
+]
+
 _aten = torch.ops.aten
 _prelu_backward = private("ops.aten._prelu_kernel_backward.default")
 

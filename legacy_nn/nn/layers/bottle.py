@@ -14,6 +14,8 @@ from ..core.container import Decorator
 from ..core.module import Module, Pass
 from ..core.registry import register
 
+__all__ = ["Bottle"]
+
 
 @register("nn.Bottle")
 class Bottle(Decorator):

@@ -19,6 +19,8 @@ from ..core.module import Formula, Module, Pass
 from ..core.registry import register
 from .table import OfTable, entries, unjoined
 
+__all__ = ["Concat", "DepthConcat", "MapTable", "Parallel", "ParallelTable"]
+
 _SHARED_BY_CLONES = ("weight", "bias", "gradWeight", "gradBias")
 
 

@@ -16,6 +16,8 @@ from ..core.module import Formula, Module, Pass
 from ..core.parameterless import Parameterless
 from ..core.registry import register
 
+__all__ = ["Convert", "Copy", "DontCast"]
+
 
 def empty_of_type(name: str | torch.dtype | None) -> Tensor:
     """An empty tensor of a Torch7 type. Without a GPU, CUDA types stay on the CPU, as they do in `load`."""

@@ -15,6 +15,8 @@ from .scaling import MulConstant
 from .shape import Identity, View
 from .table import JoinTable
 
+__all__ = ["CReLU", "Maxout"]
+
 
 @register("nn.Maxout")
 class Maxout(Sequential):

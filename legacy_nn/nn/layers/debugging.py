@@ -17,6 +17,8 @@ from ..core.module import Formula, Module, Pass
 from ..core.parameterless import Parameterless
 from ..core.registry import register
 
+__all__ = ["NaN", "PrintSize", "Profile"]
+
 
 @register("nn.PrintSize")
 class PrintSize(Parameterless):

@@ -16,6 +16,17 @@ from ..core.module import Formula, Module, Pass
 from ..core.registry import register
 from .table import OfPair
 
+__all__ = [
+    "Cosine",
+    "CosineDistance",
+    "DotProduct",
+    "Euclidean",
+    "Kmeans",
+    "Normalize",
+    "PairwiseDistance",
+    "WeightedEuclidean",
+]
+
 
 class _ToCentres(Module):
     _gradInput_is_optional: ClassVar[bool] = True

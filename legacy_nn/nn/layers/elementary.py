@@ -14,6 +14,8 @@ from ..core.module import Formula, Module
 from ..core.parameterless import ShapePreserving
 from ..core.registry import register
 
+__all__ = ["Abs", "Exp", "Log", "Power", "Sqrt", "Square"]
+
 
 @register("nn.Exp")
 class Exp(ShapePreserving):

@@ -18,6 +18,8 @@ from ..core.module import Formula, Module, Pass
 from ..core.parameterless import Parameterless
 from ..core.registry import register
 
+__all__ = ["Constant", "CriterionTable", "GradientReversal", "L1Penalty", "ZeroGrad"]
+
 
 @register("nn.GradientReversal")
 class GradientReversal(Module):

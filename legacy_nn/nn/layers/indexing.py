@@ -16,6 +16,8 @@ from ..core.parameterless import Parameterless
 from ..core.registry import register
 from .table import OfPair
 
+__all__ = ["Index", "LookupTable", "MaskedSelect", "OneHot"]
+
 Self = TypeVar("Self", bound="LookupTable")
 
 

@@ -13,6 +13,8 @@ from .scaling import Add, CMul, MulConstant
 from .shape import Identity, Replicate
 from .table_arithmetic import CSubTable
 
+__all__ = ["LayerNormalization"]
+
 
 @register("nn.LayerNormalization")
 class LayerNormalization(Sequential):

@@ -14,6 +14,8 @@ from ..core.initialisation import reset_uniform
 from ..core.module import Formula, Module, Pass
 from ..core.registry import register
 
+__all__ = ["Linear"]
+
 
 def require_bias_for(weight: Tensor, bias: Tensor | None) -> None:
     """PyTorch would spread a bias of one element over all the outputs."""

@@ -23,6 +23,8 @@ from ..core.module import Formula
 from ..core.parameterless import ShapePreserving
 from ..core.registry import register
 
+__all__ = ["Dropout", "RReLU", "SpatialDropout", "VolumetricDropout", "WhiteNoise"]
+
 
 class _Random(ShapePreserving):
     _torch7_buffers: ClassVar[tuple[str, ...]] = ("noise",)

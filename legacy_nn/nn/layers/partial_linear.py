@@ -19,6 +19,8 @@ from .linear import step_alone
 from .products import MM
 from .shape import Identity
 
+__all__ = ["PartialLinear"]
+
 
 @register("nn.PartialLinear")
 class PartialLinear(Module):

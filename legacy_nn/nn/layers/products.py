@@ -15,6 +15,8 @@ from ..core.registry import register
 from .linear import require_bias_for
 from .table import OfPair
 
+__all__ = ["MM", "MV", "Bilinear"]
+
 
 @register("nn.MM")
 class MM(OfPair):

@@ -14,6 +14,8 @@ from ..core.module import Formula, Module
 from ..core.parameterless import Parameterless
 from ..core.registry import register
 
+__all__ = ["Max", "Mean", "Min", "Sum"]
+
 
 class _Reduction(Module):
     dimension: int = 1

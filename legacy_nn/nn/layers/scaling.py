@@ -17,6 +17,8 @@ from ..core.module import Formula, Module, Pass
 from ..core.parameterless import ShapePreserving
 from ..core.registry import register
 
+__all__ = ["Add", "AddConstant", "CAdd", "CMul", "Mul", "MulConstant"]
+
 
 class _Shifting(Module):
     bias: Tensor

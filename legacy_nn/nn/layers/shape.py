@@ -17,6 +17,21 @@ from ..core.module import Formula, Module
 from ..core.parameterless import Parameterless, Reshaping
 from ..core.registry import register
 
+__all__ = [
+    "Collapse",
+    "Contiguous",
+    "Identity",
+    "Narrow",
+    "Padding",
+    "Replicate",
+    "Reshape",
+    "Select",
+    "Squeeze",
+    "Transpose",
+    "Unsqueeze",
+    "View",
+]
+
 
 @register("nn.Identity")
 class Identity(Parameterless):

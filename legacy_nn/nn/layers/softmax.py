@@ -13,6 +13,8 @@ from ..core.parameterless import ShapePreserving
 from ..core.private import private
 from ..core.registry import register
 
+__all__ = ["LogSoftMax", "SoftMax", "SoftMin", "SpatialLogSoftMax", "SpatialSoftMax"]
+
 _softmax_backward, _log_softmax_backward = private("_softmax_backward_data"), private("_log_softmax_backward_data")
 
 

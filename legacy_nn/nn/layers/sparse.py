@@ -16,6 +16,8 @@ from ..core.module import Formula, Module, Pass
 from ..core.registry import register
 from .linear import step_alone
 
+__all__ = ["IndexLinear", "SparseLinear"]
+
 
 class _Sparse(Module):
     weight: Tensor

@@ -18,6 +18,8 @@ from ..core.module import Formula, Module
 from ..core.parameterless import Parameterless
 from ..core.registry import register
 
+__all__ = ["FlattenTable", "JoinTable", "NarrowTable", "SelectTable", "SplitTable", "ZipTable", "ZipTableOneToMany"]
+
 
 class OfTable(Module):
     """A layer whose input is a table. Torch7's methods expect its gradInput to be one from the start."""

@@ -16,6 +16,17 @@ from ..core.parameterless import Parameterless
 from ..core.registry import register
 from .table import OfTable
 
+__all__ = [
+    "CAddTable",
+    "CAddTensorTable",
+    "CDivTable",
+    "CMaxTable",
+    "CMinTable",
+    "CMulTable",
+    "CSubTable",
+    "MixtureTable",
+]
+
 
 @register("nn.CAddTable")
 class CAddTable(OfTable, Parameterless):

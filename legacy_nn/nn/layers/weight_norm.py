@@ -20,6 +20,8 @@ from ..core.module import Formula, Module, Pass
 from ..core.registry import register
 from .linear import Linear, require_bias_for, step_alone
 
+__all__ = ["LinearWeightNorm", "WeightNorm"]
+
 
 @register("nn.WeightNorm")
 class WeightNorm(Decorator):

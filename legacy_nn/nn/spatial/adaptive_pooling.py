@@ -14,6 +14,13 @@ from ..core.module import Formula
 from ..core.registry import register
 from .pooling import Reducer
 
+__all__ = [
+    "SpatialAdaptiveAveragePooling",
+    "SpatialAdaptiveMaxPooling",
+    "SpatialFractionalMaxPooling",
+    "VolumetricFractionalMaxPooling",
+]
+
 
 class AdaptivePooling(Reducer):
     """Covers each plane of (batch, planes, height, width) with `W` x `H` windows. The batch is optional."""

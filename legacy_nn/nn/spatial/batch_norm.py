@@ -15,6 +15,8 @@ from ..core.private import private
 from ..core.registry import register
 from .window import checked_gradient
 
+__all__ = ["BatchNormalization", "SpatialBatchNormalization", "VolumetricBatchNormalization"]
+
 # What torch.batch_norm and its gradient run. They choose the fastest kernel, and hand over the batch's statistics.
 forward_kernel = private("_batch_norm_impl_index")
 backward_kernel = private("ops.aten._batch_norm_impl_index_backward.default")

@@ -15,6 +15,13 @@ from ..core.module import Formula, Module, Pass
 from ..core.registry import register
 from .window import checked_gradient
 
+__all__ = [
+    "SpatialReflectionPadding",
+    "SpatialReplicationPadding",
+    "SpatialZeroPadding",
+    "VolumetricReplicationPadding",
+]
+
 _BACKWARD = {
     ("reflect", 4): torch.ops.aten.reflection_pad2d_backward.default,
     ("replicate", 4): torch.ops.aten.replication_pad2d_backward.default,

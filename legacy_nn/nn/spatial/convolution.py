@@ -16,6 +16,14 @@ from ..core.registry import register
 from .filter import Filter
 from .window import Spatial, Volumetric, Windowed, fields
 
+__all__ = [
+    "SpatialConvolution",
+    "SpatialConvolutionMM",
+    "SpatialDilatedConvolution",
+    "VolumetricConvolution",
+    "VolumetricDilatedConvolution",
+]
+
 
 class Convolution(Filter, Windowed):
     """Correlates the input planes with `weight` (nOutputPlane, nInputPlane, *kernel), and adds `bias`."""

@@ -14,6 +14,8 @@ from ..core.registry import register
 from .convolution import PlanarConvolution, SpatialConvolution
 from .window import checked_gradient
 
+__all__ = ["SpatialConvolutionFFT"]
+
 
 @register("nn.SpatialConvolutionFFT")
 class SpatialConvolutionFFT(SpatialConvolution):

@@ -16,6 +16,8 @@ from ..core.registry import register
 from .convolution import Convolution
 from .window import Spatial, Volumetric, fields
 
+__all__ = ["SpatialFullConvolution", "VolumetricFullConvolution"]
+
 
 class FullConvolution(Convolution):
     """The transpose of a convolution, with `weight` (nInputPlane, nOutputPlane, *kernel).

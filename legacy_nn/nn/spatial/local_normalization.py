@@ -30,6 +30,13 @@ from .filter import Filter
 from .sparse_convolution import SpatialConvolutionMap
 from .window import Spatial
 
+__all__ = [
+    "SpatialContrastiveNormalization",
+    "SpatialCrossMapLRN",
+    "SpatialDivisiveNormalization",
+    "SpatialSubtractiveNormalization",
+]
+
 
 @register("nn.SpatialCrossMapLRN")
 class SpatialCrossMapLRN(Module):

@@ -14,6 +14,8 @@ from ..layers.elementary import Power, Sqrt, Square
 from ..layers.scaling import MulConstant
 from .pooling import SpatialAveragePooling
 
+__all__ = ["FeatureLPPooling", "SpatialLPPooling"]
+
 
 @register("nn.SpatialLPPooling")
 class SpatialLPPooling(Sequential):

@@ -14,6 +14,8 @@ from ..core.registry import register
 from .pooling import Pooling
 from .window import Spatial, Volumetric, checked_gradient, fields
 
+__all__ = ["SpatialDilatedMaxPooling", "SpatialMaxPooling", "VolumetricDilatedMaxPooling", "VolumetricMaxPooling"]
+
 _aten = torch.ops.aten
 _FORWARD = {2: _aten.max_pool2d_with_indices.default, 3: _aten.max_pool3d_with_indices.default}
 _BACKWARD = {2: _aten.max_pool2d_with_indices_backward.default, 3: _aten.max_pool3d_with_indices_backward.default}

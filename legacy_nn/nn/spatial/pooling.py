@@ -15,6 +15,8 @@ from ..core.module import Formula, Module, Pass
 from ..core.registry import register
 from .window import Spatial, Volumetric, Windowed
 
+__all__ = ["SpatialAveragePooling", "VolumetricAveragePooling"]
+
 Self = TypeVar("Self", bound="Pooling")
 _AVERAGE_BACKWARD = {2: torch.ops.aten.avg_pool2d_backward.default, 3: torch.ops.aten.avg_pool3d_backward.default}
 

@@ -18,6 +18,14 @@ from .convolution import Convolution, PlanarConvolution
 from .filter import Filter
 from .window import Spatial
 
+__all__ = [
+    "SpatialConvolutionLocal",
+    "SpatialConvolutionMap",
+    "SpatialDepthWiseConvolution",
+    "SpatialFullConvolutionMap",
+    "SpatialSubSampling",
+]
+
 
 @register("nn.SpatialDepthWiseConvolution")
 class SpatialDepthWiseConvolution(PlanarConvolution):

@@ -18,6 +18,8 @@ from ..core.module import Formula, Module, Pass
 from ..core.registry import register
 from ..layers.linear import Linear
 
+__all__ = ["SphericalConvolution", "SphericalDeconvolution", "SphericalFullyConnected"]
+
 
 class _Spherical(Module):
     """`weight` is (Nfilt, Fout, Fin). Without a `map` of its own, the layer takes `[input, map]`."""

@@ -15,6 +15,14 @@ from ..core.registry import register
 from .filter import Filter
 from .pooling import Reducer
 
+__all__ = [
+    "TemporalConvolution",
+    "TemporalDynamicKMaxPooling",
+    "TemporalMaxPooling",
+    "TemporalRowConvolution",
+    "TemporalSubSampling",
+]
+
 
 @register("nn.TemporalConvolution")
 class TemporalConvolution(Filter):

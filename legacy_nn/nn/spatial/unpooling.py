@@ -13,6 +13,8 @@ from .max_pooling import MaxPooling, SpatialMaxPooling, VolumetricMaxPooling
 from .pooling import Reducer
 from .window import checked_gradient
 
+__all__ = ["SpatialMaxUnpooling", "VolumetricMaxUnpooling"]
+
 
 class MaxUnpooling(Reducer):
     """Puts each value where `pooling` last found a maximum, and zeros elsewhere.

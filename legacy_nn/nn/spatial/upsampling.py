@@ -11,6 +11,8 @@ from ...t7.values import Storage
 from ..core.module import Formula, Module
 from ..core.registry import register
 
+__all__ = ["PixelShuffle", "SpatialUpSamplingBilinear", "SpatialUpSamplingNearest", "UpSampling"]
+
 
 class Resizing(Module):
     """Enlarges by `scale_factor`, or else resizes to `odepth`, `oheight` and `owidth`."""
