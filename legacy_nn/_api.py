@@ -11,12 +11,14 @@ from .files.loading import from_torchfile, load, load_all
 from .files.running import run_file
 from .files.saving import save
 from .files.survey import survey
+from .nn.core.assumptions import AssumptionWarning
 from .nn.core.errors import LayerError
 from .nn.core.registry import register
 from .nn.core.unknown import UnknownClassError
 from .t7 import FormatError, LuaFunction, Storage, Table, TorchObject, typename
 
 __all__ = [
+    "AssumptionWarning",
     "ConversionError",
     "FormatError",
     "LayerError",

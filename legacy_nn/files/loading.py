@@ -19,6 +19,7 @@ from ..t7.keys import value_at
 from ..t7.limits import is_endless
 from ..t7.reader import Contents, Progress, Source, read, source_name
 from ..t7.values import TorchObject, reserved_names, typename
+from . import namesakes
 
 
 class Need(Enum):
@@ -86,6 +87,9 @@ def _revived(contents: Contents, device: Device | None, name: str) -> Contents:
         check_structure(modules, Module._children)
         for value in objects:
             value._upgrade(value._py_origin.version)
+        for value in reversed(objects):
+            if isinstance(value, UnknownModule):
+                value._adopt_networks(listed)
         check_structure(modules, lambda module: module._children())
     except FormatError as error:
         raise FormatError(f"{name}: {error}") from None
@@ -94,6 +98,7 @@ def _revived(contents: Contents, device: Device | None, name: str) -> Contents:
         raise FormatError(
             f"{name}: the fields of a {culprit} do not fit its class: {printable(repr(error))}"
         ) from error
+    namesakes.warn_of_assumed_packages(objects, name)
     if device is not None:
         move(contents.values, None, device, {})
     return contents
@@ -107,9 +112,9 @@ def _listed_modules(parent: TorchObject) -> Iterable[Any]:
 def _assign_class(value: TorchObject, in_container: bool) -> None:
     fields, origin = vars(value), value._py_origin
     cls = class_for(origin.typename, fields) if origin.has_fields else None
-    if cls is None:
+    if cls is None or not namesakes.fits(cls, fields):
         named_as_layer = origin.typename.startswith(("nn.", "cudnn.")) and origin.typename.count(".") == 1
-        if not (in_container or named_as_layer or "gradInput" in fields):
+        if not (cls or in_container or named_as_layer or "gradInput" in fields):
             return
         cls = UnknownModule
     for name in ("output", "gradInput") if issubclass(cls, Layer) else ():

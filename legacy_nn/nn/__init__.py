@@ -13,6 +13,7 @@ from .core import extension as _extension
 from .core import registry as _registry
 from .core.container import ConcatTable, Container, Decorator, Sequential
 from .core.criterion import Criterion
+from .core.custom_container import CustomContainer
 from .core.module import Formula, Module, Replayed
 from .stochastic_gradient import StochasticGradient
 
@@ -67,8 +68,8 @@ _LAYERS = {
     for name in getattr(family, "__all__", ())
 }
 globals().update(_LAYERS)
-__all__ = ["ConcatTable", "Container", "Criterion", "Decorator", "Formula", "Module", "Replayed", "Sequential"]
-__all__ += ["StochasticGradient", "tables", *sorted(_LAYERS)]
+__all__ = ["ConcatTable", "Container", "Criterion", "CustomContainer", "Decorator", "Formula", "Module", "Replayed"]
+__all__ += ["Sequential", "StochasticGradient", "tables", *sorted(_LAYERS)]
 
 
 def _add_ons(name: str) -> list[type]:

@@ -14,7 +14,8 @@ def entries(value: Any) -> list[tuple[Any, Any]]:
     if isinstance(value, list | Mapping):
         return list(table_items(value))
     if isinstance(value, LuaObject):
-        return [(key, item) for key, item in vars(value).items() if not key.startswith(UNSAVED_PREFIX)]
+        hidden = value._py_origin.hidden.items() if value._py_origin else ()
+        return [*hidden, *((key, item) for key, item in vars(value).items() if not key.startswith(UNSAVED_PREFIX))]
     return []
 
 
