@@ -5,6 +5,7 @@ Keeping forward's graph would break legal Torch7 code, such as `forward(a); forw
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -13,6 +14,19 @@ import torch
 from torch import Tensor
 
 from .activity import Activity, map_tensors, paired, tensors_of
+
+
+class _Progress(threading.local):
+    differentiating = False
+
+
+_progress = _Progress()
+
+
+def refuse_inside_formula(input: Activity) -> None:
+    """A layer's `forward` leaves no graph, so a formula that called it would silently lose that gradient."""
+    if _progress.differentiating and any(tensor.requires_grad for tensor in tensors_of(input)):
+        raise ValueError("a formula cannot run another layer: derive from nn.CustomContainer to hold a network")
 
 
 def _leaf(tensor: Tensor, differentiate: bool) -> Tensor:
@@ -93,7 +107,7 @@ def gradients(
             if any(id(tensor) in leaves or tensor.is_inference() for tensor in _shallow_tensors(value))
         }
         x = map_tensors(lambda tensor: _leaf(tensor, of_input), input)
-        with substituted(owner, fields):
+        with substituted(owner, fields), substituted(_progress, {"differentiating": True}):
             pairs = [pair for pair in paired(compute(x), gradOutput) if pair[0].requires_grad]
         sources = [leaf for leaf in (*tensors_of(x), *leaves.values()) if leaf.requires_grad]
         found: dict[int, Tensor | None] = {}

@@ -95,6 +95,7 @@ class Module(Memory, Layer):
         return output
 
     def forward(self, input: Activity) -> Activity:
+        autodiff.refuse_inside_formula(input)
         try:
             with torch.no_grad():
                 return self.updateOutput(input)

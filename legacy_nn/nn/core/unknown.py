@@ -136,7 +136,11 @@ class UnknownClassError(LayerError):
         missing = unknown_modules(self._model)
         lines = [f"the model needs classes that legacy_nn lacks: {', '.join(map(printable, missing))}"]
         lines += [f"  {printable(name)}{_clash(name)} has {_described(module)}" for name, module in missing.items()]
-        lines += ["Define each before loading, or in a file given to --plugin:", ""]
+        lines += [
+            "Name the Lua that defines them, as lua=PATH or --lua PATH (a file or a checkout).",
+            "Or define each in Python before loading, or in a file given to --plugin:",
+            "",
+        ]
         name, module = next(iter(missing.items()))
         return "\n".join([*lines, skeleton(name, module, _settings(module))])
 

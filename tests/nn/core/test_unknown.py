@@ -4,6 +4,7 @@ import io
 import re
 import textwrap
 import warnings
+from functools import partial
 
 import pytest
 import torch
@@ -88,6 +89,22 @@ def test_the_skeleton_of_a_container_trains_and_converts():
     assert_close(model.backward(x, x), inner.backward(x, x) + x)
     assert_close(model.parameters()[1], inner.parameters()[1])
     assert_close(legacy_nn.to_torch(model)(x), reloaded(model).forward(x))
+
+
+def test_a_formula_that_runs_a_network_is_refused_in_backward():
+    class Residual(nn.Module):
+        def formula(self):
+            return partial(lambda x, net: x + net.forward(x), net=nn.MulConstant(3))
+
+    layer, x = Residual(), torch.ones(2)
+    assert layer.forward(x).tolist() == [4, 4]
+    with pytest.raises(legacy_nn.LayerError, match="CustomContainer"):
+        layer.backward(x, x)
+
+
+def test_the_error_suggests_the_classes_own_lua():
+    with pytest.raises(UnknownClassError, match="lua=PATH or --lua PATH"):
+        reloaded(encoder()).forward(torch.ones(3))
 
 
 def test_the_skeleton_of_a_criterion_displaces_its_namesake():
