@@ -19,7 +19,7 @@ from . import convolution, lapack, matrices, pointwise, random, reductions  # no
 from . import files, indexing, printing, shapes, storages
 
 # isort: on
-from .generator import Generator
+from ...generator import Generator
 from .results import copy, paired
 from .signatures import TABLE, dispatcher, number
 from .types import State

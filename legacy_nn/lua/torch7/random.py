@@ -11,8 +11,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ...generator import Generator
 from ..crossing import current
-from .generator import Generator
 from .results import copy, paired, shape_for, sized, store
 from .signatures import FLOATING, define
 from .types import State

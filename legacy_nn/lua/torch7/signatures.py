@@ -30,10 +30,10 @@ from typing import Any, TypeVar
 import torch
 from torch import Tensor
 
+from ...generator import Generator
 from ...t7.layout import KIND_OF_DTYPE
 from ...t7.values import Storage, typename
 from ..crossing import current, lua_type
-from .generator import Generator
 from .types import cast
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])

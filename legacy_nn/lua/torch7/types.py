@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 
 import torch
 
+from ...generator import Generator
 from ...t7.layout import TENSOR_TYPES
-from .generator import Generator
 
 
 @dataclass
