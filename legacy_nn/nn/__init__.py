@@ -15,6 +15,7 @@ from .core.container import ConcatTable, Container, Decorator, Sequential
 from .core.criterion import Criterion
 from .core.custom_container import CustomContainer
 from .core.module import Formula, Module, Replayed
+from .jacobian import Jacobian, SparseJacobian
 from .stochastic_gradient import StochasticGradient
 
 if _typing.TYPE_CHECKING:  # Editors and type checkers cannot follow the search below.
@@ -69,7 +70,7 @@ _LAYERS = {
 }
 globals().update(_LAYERS)
 __all__ = ["ConcatTable", "Container", "Criterion", "CustomContainer", "Decorator", "Formula", "Module", "Replayed"]
-__all__ += ["Sequential", "StochasticGradient", "tables", *sorted(_LAYERS)]
+__all__ += ["Sequential", "Jacobian", "SparseJacobian", "StochasticGradient", "tables", *sorted(_LAYERS)]
 
 
 def _add_ons(name: str) -> list[type]:
