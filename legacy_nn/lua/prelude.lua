@@ -7,6 +7,7 @@ local getuservalue, setuservalue = debug.getuservalue, debug.setuservalue
 local type, rawlen, error = type, rawlen, error
 local registry = debug.getregistry()
 local python_object = registry.POBJECT
+host.as_function = python.as_function
 python, package.loaded.python = nil, nil
 
 local function is_python(value)
@@ -92,7 +93,8 @@ local wrappers = registry.LUPA_PYTHON_REFERENCES_TABLE
 local weak = raw_getmetatable(wrappers)
 setmetatable(wrappers, nil)
 
-local WRAPPERS_BETWEEN_COLLECTIONS, USES_BETWEEN_CHECKS = 20000, 1000
+-- Tensors that die young never reach Python's own full collections, which would double the cost of a view.
+local WRAPPERS_BETWEEN_COLLECTIONS, USES_BETWEEN_CHECKS = 200, 100
 local uses_until_check, uses_until_collection = USES_BETWEEN_CHECKS, 0
 local slots = 0
 
@@ -103,7 +105,7 @@ function host.collect()
    if not ok then error(problem, 0) end
    local kilobytes = raw_collect('count')
    slots = math.max(rawlen(wrappers), WRAPPERS_BETWEEN_COLLECTIONS)
-   uses_until_collection = math.max(WRAPPERS_BETWEEN_COLLECTIONS, 4 * kilobytes)
+   uses_until_collection = math.max(WRAPPERS_BETWEEN_COLLECTIONS, kilobytes)
    return 1024 * kilobytes
 end
 

@@ -2,62 +2,55 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import torch
 from torch import Tensor
 
 from ...t7.values import Storage
-from ..crossing import current, is_table
+from ..crossing import current
 from .results import copy, paired, sizes_of, spell, store, storing
 from .signatures import define, describe, number
 from .types import cast
 
 
-def _position(x: Tensor, dim: int, index: Any) -> int:
+def _position(size: int, index: Any) -> int:
     """A Lua index, counted from 0. Negative ones count from the end."""
     position = index - 1 if type(index) is int else int(number(index)) - 1
-    size = x.shape[dim]
     if position < 0:
         position += size + 1
     if not 0 <= position < size:
-        raise IndexError(f"index {index} out of range of {spell(x)}" if size else "empty tensor")
+        raise IndexError(f"index {index} out of range of a dimension of size {size}" if size else "empty tensor")
     return position
 
 
-def _part(x: Tensor, key: Any) -> Tensor:
-    """The view that a number, a LongStorage, or a table of numbers and ranges picks."""
-    if type(key) in (int, float):
-        return x[_position(x, 0, key)]
-    if isinstance(key, Storage):
-        if len(key) != len(sizes_of(x)):
-            raise IndexError(f"invalid size: {len(key)} indices for {spell(x)}")
-        return x[tuple(_position(x, dim, index) for dim, index in enumerate(key))]
-    if not is_table(key):
-        raise TypeError(f"a tensor cannot be indexed with a {describe(key)}")
-    count = len(key)
-    if count > len(sizes_of(x)):
+def _part(x: Tensor, ends: Sequence[Any]) -> Tensor:
+    """The view that `ends` picks. For each dimension it has a range's first and last index, or an index and None."""
+    sizes = sizes_of(x)
+    if len(ends) > 2 * len(sizes):
         raise IndexError(f"too many indices provided for {spell(x)}")
     picks: list[int | slice] = []
-    for dim in range(count):
-        entry = key[dim + 1]
-        if type(entry) in (int, float, str):
-            picks.append(_position(x, dim, entry))
-        elif is_table(entry):
-            picks.append(_range(x, dim, entry[1], entry[2]))
+    for size, first, last in zip(sizes, ends[::2], ends[1::2], strict=False):
+        start = _position(size, first)
+        if last is None:
+            picks.append(start)
+        elif (end := _position(size, last)) >= start:
+            picks.append(slice(start, end + 1))
         else:
-            raise TypeError(f"an index must be a number or a range, not a {describe(entry)}")
+            raise IndexError("end index must be greater or equal to start index")
     return x[tuple(picks)]
 
 
-def _range(x: Tensor, dim: int, first: Any, last: Any) -> slice:
-    if first is None and last is None:
-        return slice(None)
-    start = _position(x, dim, 1 if first is None else first)
-    end = start if last is None else _position(x, dim, last)
-    if end < start:
-        raise IndexError("end index must be greater or equal to start index")
-    return slice(start, end + 1)
+def _at(x: Tensor, key: Any) -> Tensor:
+    """The view that a number or a LongStorage picks."""
+    if type(key) in (int, float):
+        return x[_position(x.size(0), key)]
+    if not isinstance(key, Storage):
+        raise TypeError(f"a tensor cannot be indexed with a {describe(key)}")
+    if len(key) != len(sizes_of(x)):
+        raise IndexError(f"invalid size: {len(key)} indices for {spell(x)}")
+    return x[tuple(map(_position, x.shape, key))]
 
 
 def _is_mask(x: Tensor, key: Any) -> bool:
@@ -66,22 +59,38 @@ def _is_mask(x: Tensor, key: Any) -> bool:
 
 def get(x: Tensor, key: Any) -> Tensor | float:
     """`x[key]`."""
-    if type(key) is int:
-        part = x[_position(x, 0, key)]
-    elif _is_mask(x, key):
+    if type(key) is not int and _is_mask(x, key):
         return _masked_select(None, x, key)
-    else:
-        part = _part(x, key)
+    part = _at(x, key)
+    return part if part.dim() else part.item()
+
+
+def get_part(x: Tensor, *ends: Any) -> Tensor | float:
+    """`x[{...}]`."""
+    part = _part(x, ends)
     return part if part.dim() else part.item()
 
 
 def put(x: Tensor, key: Any, value: Any) -> None:
     """`x[key] = value`."""
+    if type(key) is int or not _is_mask(x, key):
+        _assign(_at(x, key), value)
+    elif isinstance(value, Tensor):
+        _masked_copy(x, key, value)
+    else:
+        _masked_fill(x, key, cast(number(value), x.dtype))
+
+
+def put_part(x: Tensor, value: Any, *ends: Any) -> None:
+    """`x[{...}] = value`."""
+    _assign(_part(x, ends), value)
+
+
+def _assign(part: Tensor, value: Any) -> None:
     if isinstance(value, Tensor):
-        _masked_copy(x, key, value) if _is_mask(x, key) else copy(_part(x, key), value)
-        return
-    value = number(value) if x.dtype == torch.float64 else cast(number(value), x.dtype)
-    _masked_fill(x, key, value) if _is_mask(x, key) else _part(x, key).fill_(value)
+        copy(part, value)
+    else:
+        part.fill_(cast(number(value), part.dtype))
 
 
 def _chosen(x: Tensor, mask: Tensor) -> Tensor:
@@ -93,12 +102,12 @@ def _masked_select(out: Tensor | None, x: Tensor, mask: Tensor) -> Tensor:
     return store(out, x.masked_select(_chosen(x, mask)))
 
 
-@define("maskedFill", "tensor mask real", form="method")
+@define("maskedFill", "changed mask real", form="method")
 def _masked_fill(x: Tensor, mask: Tensor, value: float) -> Tensor:
     return x.masked_fill_(_chosen(x, mask), value)
 
 
-@define("maskedCopy", "tensor mask tensor", form="method")
+@define("maskedCopy", "changed mask tensor", form="method")
 def _masked_copy(x: Tensor, mask: Tensor, source: Tensor) -> Tensor:
     return x.masked_scatter_(_chosen(x, mask), source)
 
@@ -127,15 +136,15 @@ def _slices(x: Tensor, dim: int, index: Tensor, source: Tensor) -> Tensor:
 define("index", "out? tensor dim index", form="method")(
     storing(lambda x, dim, index: x.index_select(dim, _vector(x, index)))
 )
-define("indexCopy", "tensor dim index tensor", form="method")(
+define("indexCopy", "changed dim index tensor", form="method")(
     lambda x, dim, index, source: x.index_copy_(dim, _vector(x, index), _slices(x, dim, index, source))
 )
-define("indexAdd", "tensor dim index tensor", form="method")(
+define("indexAdd", "changed dim index tensor", form="method")(
     lambda x, dim, index, source: x.index_add_(dim, _vector(x, index), _slices(x, dim, index, source))
 )
 
 
-@define("indexFill", "tensor dim index real", form="method")
+@define("indexFill", "changed dim index real", form="method")
 def _index_fill(x: Tensor, dim: int, index: Tensor, value: float) -> Tensor:
     # index_fill_ alone would count Lua's invalid index 0 from the end.
     valid = torch.arange(x.shape[dim], device=x.device).index_select(0, _vector(x, index))
@@ -150,7 +159,7 @@ def _alongside(x: Tensor, dim: int, index: Tensor) -> Tensor:
 
 define("gather", "out? tensor dim index")(storing(lambda x, dim, index: x.gather(dim, _alongside(x, dim, index))))
 for _source in ("tensor", "real"):
-    define("scatter", f"tensor dim index {_source}")(
+    define("scatter", f"changed dim index {_source}")(
         lambda x, dim, index, source: x.scatter_(dim, _alongside(x, dim, index), source)
     )
 

@@ -11,12 +11,6 @@ from .results import paired, resize, shape_for, sized, spell, store, storing
 from .signatures import FLOATING, define
 
 
-def _check_ranks(name: str, ranks: tuple[int, ...], *operands: Tensor) -> None:
-    if tuple(operand.dim() for operand in operands) != ranks:
-        expected = " and ".join(f"{rank}D" for rank in ranks)
-        raise ValueError(f"invalid arguments: {name} expects {expected} tensors, got {', '.join(map(spell, operands))}")
-
-
 def _shares_memory(out: Tensor, a: Tensor, b: Tensor) -> bool:
     memory = out.untyped_storage()
     return memory is a.untyped_storage() or memory is b.untyped_storage()
@@ -26,19 +20,27 @@ def _define_product(name: str, adding: str, ranks: tuple[int, int], shape: Calla
     """`name(a, b)`, and `adding(beta, x, alpha, a, b)`, which is `beta * x + alpha * name(a, b)`."""
     add_product = getattr(torch, adding)
 
+    def result_shape(a: Tensor, b: Tensor) -> tuple[int, ...]:
+        if (a.dim(), b.dim()) != ranks:
+            raise ValueError(f"{ranks[0]}D and {ranks[1]}D tensors expected, got {spell(a)}, {spell(b)}")
+        return shape(a.shape, b.shape)
+
     def multiply(out: Tensor | None, a: Tensor, b: Tensor) -> Tensor:
-        _check_ranks(name, ranks, a, b)
+        sizes = result_shape(a, b)
         if out is None or _shares_memory(out, a, b):
             return store(out, getattr(torch, name)(a, b))
-        return getattr(torch, name)(a, b, out=resize(out, shape(a.shape, b.shape)))  # type: ignore[no-any-return]
+        return getattr(torch, name)(a, b, out=resize(out, sizes))
 
     def add(out: Tensor | None, beta: float, x: Tensor, alpha: float, a: Tensor, b: Tensor) -> Tensor:
-        _check_ranks(adding, ranks, a, b)
-        if x.shape != shape(a.shape, b.shape):
+        if x.shape != result_shape(a, b):
             raise ValueError(f"size mismatch in {adding}: {spell(x)} + {spell(a)} * {spell(b)}")
         if out is None or _shares_memory(out, a, b) or 0 in out.stride():
             return store(out, add_product(x, a, b, beta=beta, alpha=alpha))
-        return add_product(x, a, b, beta=beta, alpha=alpha, out=resize(out, x.shape))  # type: ignore[no-any-return]
+        if out is not x:
+            resize(out, x.shape)
+        if beta == alpha == 1:  # PyTorch parses keywords slowly.
+            return add_product(x, a, b, out=out)
+        return add_product(x, a, b, beta=beta, alpha=alpha, out=out)
 
     if name:
         define(name, "out tensor tensor")(multiply)

@@ -4,6 +4,62 @@ local host, python = ...
 torch = python.functions
 package.loaded.torch = torch
 
+local getuservalue, select, type = debug.getuservalue, select, type
+local tensor_methods = python.tensor_methods
+
+-- A tree with a level for each argument's type. A node's first entry is the function for the types that lead to it.
+local Choices = {}
+
+function Choices.__index(node, kind)
+   node[kind] = setmetatable({false}, Choices)
+   return node[kind]
+end
+
+local function kind_of(value)
+   local kind = type(value)
+   return kind == 'userdata' and getmetatable(value) or kind
+end
+
+-- Matching signatures is slow, and depends on the arguments' types alone. A tensor's user value is its class.
+local function dispatcher(name, as_method)
+   local root = setmetatable({false}, Choices)
+   return function(...)
+      local count, first, second, third = select('#', ...), ...
+      local node = root[getuservalue(first) or kind_of(first)]
+      if count > 1 then node = node[getuservalue(second) or kind_of(second)] end
+      if count > 2 then node = node[getuservalue(third) or kind_of(third)] end
+      for i = 4, count do node = node[kind_of((select(i, ...)))] end
+      if not node[1] then
+         local work, returns_first = python.choose(name, as_method, ...)
+         node[1], node[2] = host.as_function(work), returns_first
+      end
+      if not node[2] then return node[1](...) end
+      node[1](...)
+      return first
+   end
+end
+
+for _, name in ipairs(python.function_names) do torch[name] = dispatcher(name, false) end
+for _, name in ipairs(python.method_names) do tensor_methods[name] = dispatcher(name, true) end
+
+-- The entries of x[{...}] as pairs: a range's two ends, or an index and nil.
+local function ends(key, i)
+   local entry = key[i]
+   if entry == nil then return end
+   if type(entry) ~= 'table' then return entry, nil, ends(key, i + 1) end
+   return entry[1] or 1, entry[2] or entry[1] or -1, ends(key, i + 1)
+end
+
+function tensor_methods.__get(x, key)
+   if type(key) == 'table' then return python.get_part(x, ends(key, 1)) end
+   return python.get(x, key)
+end
+
+function tensor_methods.__set(x, key, value)
+   if type(key) == 'table' then return python.put_part(x, value, ends(key, 1)) end
+   return python.put(x, key, value)
+end
+
 -- Calls `f` on the elements of `x` and of `others`, and keeps the numbers that it returns in `x`.
 local function map(f, x, y, z)
    local values, changed = python.elements(x, x), false
@@ -21,7 +77,6 @@ local function map(f, x, y, z)
    return x
 end
 
-local tensor_methods = python.tensor_methods
 function tensor_methods.apply(x, f) return map(f, x) end
 function tensor_methods.map(x, y, f) return map(f, x, y) end
 function tensor_methods.map2(x, y, z, f) return map(f, x, y, z) end

@@ -21,7 +21,7 @@ from . import files, indexing, printing, shapes, storages
 # isort: on
 from ...generator import Generator
 from .results import copy, paired
-from .signatures import TABLE, dispatcher, number
+from .signatures import choose, names, number
 from .types import State
 
 if TYPE_CHECKING:
@@ -35,8 +35,9 @@ _DIRECT_METHODS = {
     "size": shapes.size,
     "__len__": shapes.size,
     "stride": shapes.stride,
-    "__get": indexing.get,
-    "__set": indexing.put,
+    "dim": shapes.rank,
+    "nDimension": shapes.rank,
+    "nElement": Tensor.numel,
     "__tostring__": printing.tensor_text,
 }
 _DIRECT_FUNCTIONS = {
@@ -45,6 +46,7 @@ _DIRECT_FUNCTIONS = {
     "getnumthreads": torch.get_num_threads,
     "getnumcores": os.cpu_count,
 }
+_tensor_type = cache(tensor_type)
 
 
 def install(runtime: Runtime) -> None:
@@ -55,6 +57,11 @@ def install(runtime: Runtime) -> None:
     runtime.host.sleep = runtime.function(time.sleep)
     runtime.host.exchange_generator = runtime.function(_exchange_generator)
     helpers: dict[str, Any] = {
+        "choose": choose,
+        "get": indexing.get,
+        "put": indexing.put,
+        "get_part": indexing.get_part,
+        "put_part": indexing.put_part,
         "new_generator": lambda: Generator(),
         "new_tensor": shapes.construct,
         "new_storage": storages.construct,
@@ -68,8 +75,10 @@ def install(runtime: Runtime) -> None:
             {
                 "element_sizes": runtime.table({name: dtype.itemsize for name, dtype in TENSOR_TYPES.items()}),
                 "has_gpu": torch.cuda.is_available(),
-                "functions": runtime.functions(_dispatchers(as_method=False) | _DIRECT_FUNCTIONS),
-                "tensor_methods": runtime.functions(_dispatchers(as_method=True) | _DIRECT_METHODS),
+                "functions": runtime.functions(_DIRECT_FUNCTIONS),
+                "function_names": runtime.table(names(as_method=False)),
+                "method_names": runtime.table(names(as_method=True)),
+                "tensor_methods": runtime.functions(_DIRECT_METHODS),
                 "storage_methods": runtime.functions(storages.METHODS | {"__tostring__": printing.storage_text}),
                 "file_methods": runtime.functions(files.METHODS),
                 "file_constructors": runtime.functions(files.CONSTRUCTORS),
@@ -88,14 +97,9 @@ def install_classes(runtime: Runtime) -> None:
         runtime.require(name)
 
 
-@cache
-def _dispatchers(as_method: bool) -> dict[str, Any]:
-    return {name: function for name in TABLE if (function := dispatcher(name, as_method))}
-
-
 def _class_name(value: Any) -> str | None:
     if isinstance(value, Tensor):
-        return tensor_type(value.dtype, value.is_cuda)
+        return _tensor_type(value.dtype, value.is_cuda)
     if isinstance(value, Storage):
         return storages.class_name(value)
     if isinstance(value, files.File):

@@ -9,25 +9,20 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .results import paired, resize, store, write_overlapping
+from .results import resize, store, write_overlapping
 from .signatures import FLOATING, define
 
 _INTEGERS = (torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64)
 
 
 def _each(operation: Callable[..., Tensor]) -> Callable[..., Tensor]:
-    """Torch7's form of `operation(x, ..., out=)`: operands pair by element count, and `out` takes the size of `x`."""
+    """Torch7's form of `operation(x, ..., out=)`, in which `out` takes the size of `x`."""
 
     def work(out: Tensor | None, x: Tensor, *others: Any) -> Tensor:
-        shape = x.shape
-        for other in others:
-            if isinstance(other, Tensor) and other.shape != shape:
-                others = tuple(paired(x, other) if isinstance(other, Tensor) else other for other in others)
-                break
         if out is None:
             return store(None, operation(x, *others))
         if out is not x:
-            resize(out, shape)
+            resize(out, x.shape)
         try:
             return operation(x, *others, out=out)
         except RuntimeError as error:
@@ -77,13 +72,13 @@ def _on_numbers(operation: Callable[..., Tensor]) -> Callable[..., float]:
     return lambda *numbers: operation(*(torch.tensor(n, dtype=torch.float64, device="cpu") for n in numbers)).item()
 
 
-define("zero", "tensor")(lambda x: x.zero_())
-define("fill", "tensor real")(lambda x, value: x.fill_(value))
+define("zero", "changed")(Tensor.zero_)
+define("fill", "changed real")(Tensor.fill_)
 
 for _name, _operation in {"add": torch.add, "csub": torch.sub}.items():
     define(_name, "out self real")(_each(_operation))
-    define(_name, "out self tensor")(_each(_operation))
-    define(_name, "out self real tensor")(
+    define(_name, "out self paired")(_each(_operation))
+    define(_name, "out self real paired")(
         _each(lambda x, scale, y, out=None, operation=_operation: operation(x, y, alpha=scale, out=out))
     )
 
@@ -102,18 +97,18 @@ _BINARY: dict[str, Callable[..., Tensor]] = {
 for _name, _operation in _BINARY.items():
     _only = _INTEGERS if _name.startswith("bit") else None
     define(_name, "out self real", _only)(_each(_operation))
-    define("c" + _name, "out self tensor", _only)(_each(_operation))
+    define("c" + _name, "out self paired", _only)(_each(_operation))
 
-define("cpow", "out self tensor")(_each(_power))
-define("cmax", "out? self tensor")(_each(torch.maximum))
-define("cmin", "out? self tensor")(_each(torch.minimum))
-define("cmax", "out? self real")(_each(torch.clamp_min))
-define("cmin", "out? self real")(_each(torch.clamp_max))
+define("cpow", "out self paired")(_each(_power))
+define("cmax", "out self paired")(_each(torch.maximum))
+define("cmin", "out self paired")(_each(torch.minimum))
+define("cmax", "out self real")(_each(torch.clamp_min))
+define("cmin", "out self real")(_each(torch.clamp_max))
 define("clamp", "out self real real")(_each(torch.clamp))
-define("addcmul", "out self real=1 tensor tensor")(
+define("addcmul", "out self real=1 paired paired")(
     _each(lambda x, scale, a, b, out=None: torch.addcmul(x, a, b, value=scale, out=out))
 )
-define("addcdiv", "out self real=1 tensor tensor")(_each(_add_quotient))
+define("addcdiv", "out self real=1 paired paired")(_each(_add_quotient))
 define("sign", "out self")(_each(torch.sign))
 define("neg", "out self")(_each(torch.neg))
 define("abs", "out self")(_each(torch.abs))
@@ -125,9 +120,9 @@ for _name, _operation in _FLOATING_ONLY.items():
     define(_name, "out self", FLOATING)(_each(_operation))
     define(_name, "number")(_on_numbers(_operation))
 
-define("atan2", "out self tensor", FLOATING)(_each(torch.atan2))
+define("atan2", "out self paired", FLOATING)(_each(torch.atan2))
 define("atan2", "number number")(_on_numbers(torch.atan2))
-define("lerp", "out self tensor real", FLOATING)(_each(torch.lerp))
+define("lerp", "out self paired real", FLOATING)(_each(torch.lerp))
 define("lerp", "number number number")(lambda start, end, weight: start + weight * (end - start))
 define("pow", "out self real", FLOATING)(_each(torch.pow))
 define("pow", "out real tensor", FLOATING)(lambda out, base, x: store(out, torch.pow(base, x)))
@@ -136,17 +131,17 @@ define("pow", "number number")(_on_numbers(torch.pow))
 
 def _comparison(compare: Callable[..., Tensor]) -> Callable[..., Tensor]:
     def work(out: Tensor | None, x: Tensor, other: Tensor | float) -> Tensor:
-        holds = compare(x, paired(x, other) if isinstance(other, Tensor) else other)
+        holds = compare(x, other)
         return store(out, holds.to(torch.uint8) if out is None else holds)
 
     return work
 
 
 for _name in ("lt", "le", "gt", "ge", "eq", "ne"):
-    for _words in ("mask? tensor real", "tensor tensor real", "mask? tensor tensor", "tensor tensor tensor"):
+    for _words in ("mask? tensor real", "out! tensor real", "mask? tensor paired", "out! tensor paired"):
         define(_name, _words)(_comparison(getattr(torch, _name)))
 
-for _words in ("tensor tensor", "tensor real"):
+for _words in ("tensor paired", "tensor real"):
     define("__add__", _words, form="method")(partial(_each(torch.add), None))
     define("__sub__", _words, form="method")(partial(_each(torch.sub), None))
 define("__add__", "real tensor", form="method")(lambda value, x: store(None, x + value))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -49,7 +48,7 @@ def set_to(x: Tensor, *arguments: Any) -> Tensor:
         return x.set_()
     source, *rest = arguments
     if isinstance(source, Tensor) and (source.dtype, source.is_cuda) == (x.dtype, x.is_cuda):
-        return x.set_(source)  # type: ignore[call-overload,no-any-return]
+        return x.set_(source)  # type: ignore[call-overload]
     if isinstance(source, Storage) and dtype_of(source) == x.dtype and (x.is_cuda == source.tensor.is_cuda):
         offset, *geometry = rest or (1, len(source))
         if geometry and not isinstance(geometry[0], Storage):
@@ -71,7 +70,7 @@ def _lay_out(x: Tensor, memory: Tensor, offset: int, sizes: Any = (), strides: A
             steps[dim] = shape[dim + 1] * steps[dim + 1] if dim + 1 < len(shape) else 1
     if offset < 0:
         raise IndexError("invalid storage offset")
-    return x.set_(memory.untyped_storage(), memory.storage_offset() + offset, shape, steps)  # type: ignore[no-any-return,call-overload]
+    return x.set_(memory.untyped_storage(), memory.storage_offset() + offset, shape, steps)  # type: ignore[call-overload]
 
 
 def convert(x: Tensor, type_name: str) -> Tensor:
@@ -89,8 +88,6 @@ _method("type", "tensor")(lambda x: tensor_type(x.dtype, x.is_cuda))
 _method("type", "tensor string")(convert)
 _method("typeAs", "tensor any")(lambda x, other: convert(x, tensor_type(other.dtype, other.is_cuda)))
 
-_method("dim nDimension", "tensor")(lambda x: len(sizes_of(x)))
-_method("nElement", "tensor")(lambda x: x.numel())
 define("numel", "tensor")(lambda x: x.numel())
 _method("storage", "tensor")(storage_of)
 _method("storageOffset", "tensor")(lambda x: x.storage_offset() + 1)
@@ -102,11 +99,15 @@ _method("getDevice", "tensor")(lambda x: max(x.get_device(), 0) + 1)
 _method("cdata", "tensor")(lambda x: x)
 _method("clone", "tensor")(lambda x: note_new(x.clone(memory_format=torch.contiguous_format)))
 _method("contiguous", "tensor")(lambda x: x if x.is_contiguous() else note_new(x.contiguous()))
-_method("copy", "tensor any")(copy)
-_method("resize", "tensor")(lambda x: resize(x, (0,)))
-_method("resize", "tensor storage storage")(lambda x, *layout: _lay_out(x, x, 0, *layout))
-_method("resize", "tensor sizes")(lambda x, sizes: resize(x, tuple(shape_for(sizes))))
-_method("resizeAs", "tensor tensor")(lambda x, other: resize(x, other.shape))
+_method("copy", "changed any")(copy)
+_method("resize", "changed")(lambda x: resize(x, (0,)))
+_method("resize", "changed storage storage")(lambda x, *layout: _lay_out(x, x, 0, *layout))
+_method("resize", "changed sizes")(lambda x, sizes: resize(x, shape_for(sizes)))
+_method("resizeAs", "changed tensor")(lambda x, other: resize(x, other.shape))
+
+
+def rank(x: Tensor, *_: Any) -> int:
+    return x.dim() or 1 if x.numel() else 0
 
 
 def size(x: Tensor, dim: Any = None, *_: Any) -> int | Storage:
@@ -134,7 +135,7 @@ def select(x: Tensor, dim: int, index: int) -> Tensor | float:
 
 
 @_method("sub", "tensor sizes")
-def _sub(x: Tensor, ends: list[int]) -> Tensor:
+def _sub(x: Tensor, ends: Sequence[int]) -> Tensor:
     if len(ends) % 2:
         raise TypeError("sub takes a first and a last index for each dimension")
     for dim, pair in enumerate(zip(ends[::2], ends[1::2], strict=True), 1):
@@ -163,9 +164,10 @@ def _viewing(out: Tensor | None, view: Tensor) -> Tensor:
 def _view(out: Tensor | None, x: Tensor, sizes: Sequence[int]) -> Tensor:
     if not x.is_contiguous():
         raise ValueError("expecting a contiguous tensor")
-    if -1 not in sizes and math.prod(shape_for(sizes)) != x.numel():
-        raise ValueError(f"Wrong size for view. Input size: {spell(x)}. Output size: {list(sizes)}")
-    return _viewing(out, x.view(sizes if -1 in sizes else shape_for(sizes)))
+    try:
+        return _viewing(out, x.view(*sizes) if x.numel() else x.view(shape_for(sizes)))
+    except RuntimeError:
+        raise ValueError(f"Wrong size for view. Input size: {spell(x)}. Output size: {list(sizes)}") from None
 
 
 @define("expand", "out? tensor sizes")
@@ -227,11 +229,11 @@ def _cat(out: Tensor | None, parts: list[Tensor], dim: int | None) -> Tensor:
     filled = [part for part in parts if part.numel()]
     if not filled:
         return store(out, parts[0].new_empty(0))
-    rank = max(dim or 0, *(part.dim() for part in filled))
-    dim = rank if dim in (None, -1) else dim
+    most = max(dim or 0, *(part.dim() for part in filled))
+    dim = most if dim in (None, -1) else dim
     if dim is None or dim < 1:
         raise IndexError(f"invalid dimension {dim}")
-    filled = [part if part.dim() == rank else part.reshape(*part.shape, *[1] * (rank - part.dim())) for part in filled]
+    filled = [part if part.dim() == most else part.reshape(*part.shape, *[1] * (most - part.dim())) for part in filled]
     return store(out, torch.cat(filled, dim - 1))
 
 

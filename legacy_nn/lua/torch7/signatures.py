@@ -4,16 +4,18 @@ A signature is a list of words, one for each argument of the Python function tha
 
     tensor      a tensor of the call's type, which is that of its first tensor
     out         the result: optional in `torch.f(...)`, the receiver in `x:f(...)`
+    changed     a `tensor` that the call changes and returns
+    paired      a `tensor` with as many elements as the first operand, in whose shape it arrives
     self        the first operand: required in `torch.f(...)`, the receiver by default in `x:f(...)`
     index mask  a LongTensor, a ByteTensor
     any         a tensor of any type
     real        a number, cast to the call's type
     number int  a number, and one that is truncated
-    dim         a dimension of the first `tensor` or `self`; it arrives counted from 0
-    sizes       a LongStorage, or all remaining numbers; it arrives as a list
+    dim         a dimension of the first operand; it arrives counted from 0
+    sizes       a LongStorage, or all remaining numbers; it arrives as a tuple
     U|L         one of these letters
 
-and `bool`, `string`, `table`, `function`, `storage` and `generator`. After a word, `?` makes it optional (None),
+and `bool`, `string`, `table`, `storage` and `generator`. After a word, `?` makes it optional (None), `!` required,
 and `=value` gives it a default.
 """
 
@@ -24,7 +26,6 @@ from ast import literal_eval
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from operator import itemgetter
 from typing import Any, TypeVar
 
 import torch
@@ -34,13 +35,15 @@ from ...generator import Generator
 from ...t7.layout import KIND_OF_DTYPE
 from ...t7.values import Storage, typename
 from ..crossing import current, lua_type
+from ..crossing import current, is_table, lua_type
+from .results import paired
 from .types import cast
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
-_Conversion = Callable[[Any, list[Any]], Any]
 
 FLOATING = (torch.float16, torch.float32, torch.float64)
-_OWN_TYPE = ("tensor", "out", "self")
+_OPERANDS = ("tensor", "changed", "self")
+_OWN_TYPE = (*_OPERANDS, "out", "paired")
 _FIXED_TYPE = {"index": torch.int64, "mask": torch.uint8}
 _NUMBERS = ("real", "number", "int", "dim")
 _CLASSES = {"bool": bool, "string": str, "storage": Storage, "generator": Generator, "any": Tensor}
@@ -49,6 +52,7 @@ _LARGEST_FLOAT = torch.finfo(torch.float32).max
 
 @dataclass(frozen=True)
 class _Parameter:
+    word: str
     kind: str
     optional: bool
     default: Any
@@ -65,9 +69,10 @@ class Signature:
 
     def parameters(self, as_method: bool) -> Iterator[_Parameter]:
         for word in self.words.split():
-            kind, _, default = word.rstrip("?").partition("=")
-            optional = word != kind or kind == ("self" if as_method else "out")
-            yield _Parameter(kind, optional, (default if "|" in kind else literal_eval(default)) if default else None)
+            kind, _, default = word.rstrip("?!").partition("=")
+            optional = word[-1] == "?" or bool(default) or word == ("self" if as_method else "out")
+            value = (default if "|" in kind else literal_eval(default)) if default else None
+            yield _Parameter(word, kind, optional, value)
 
 
 TABLE: defaultdict[str, list[Signature]] = defaultdict(list)
@@ -86,25 +91,18 @@ def define(
     return add
 
 
-def dispatcher(name: str, as_method: bool) -> Callable[..., Any] | None:
-    """The function that Lua calls for `x:name(...)` or `torch.name(...)`, or None if there is no such form."""
-    signatures = [row for row in TABLE[name] if row.form != ("function" if as_method else "method")]
-    plans: dict[tuple[Any, ...], Callable[..., Any]] = {}
-
-    def call(*arguments: Any) -> Any:
-        # Matching is slow, and depends on the arguments' types alone.
-        types = tuple([value.dtype if type(value) is Tensor else type(value) for value in arguments])
-        plan = plans.get(types)
-        if plan is None:
-            plan = _choose(name, signatures, as_method, arguments)
-            if not any(isinstance(kind, type) and issubclass(kind, Tensor) for kind in types):
-                plans[types] = plan
-        return plan(*arguments)
-
-    return call if signatures else None
+def names(as_method: bool) -> list[str]:
+    """The names that can be called as `x:name(...)`, or as `torch.name(...)`."""
+    return [name for name in TABLE if _signatures(name, as_method)]
 
 
-def _choose(name: str, signatures: list[Signature], as_method: bool, arguments: Sequence[Any]) -> Callable[..., Any]:
+def _signatures(name: str, as_method: bool) -> list[Signature]:
+    return [row for row in TABLE[name] if row.form != ("function" if as_method else "method")]
+
+
+def choose(name: str, as_method: bool, *arguments: Any) -> tuple[Callable[..., Any], bool]:
+    """The function for all calls with arguments of these types, and whether it leaves Lua to return the first."""
+    signatures = _signatures(name, as_method)
     for as_cutorch in (False, True):
         for signature in signatures:
             parameters = list(signature.parameters(as_method))
@@ -113,8 +111,9 @@ def _choose(name: str, signatures: list[Signature], as_method: bool, arguments: 
                 if signature.only and dtype and dtype not in signature.only:
                     continue
                 if all(_fits(parameters[i].kind, arguments[j], dtype, as_cutorch) for i, j in given.items()):
-                    plan = _plan(signature.work, parameters, given, arguments, dtype)
-                    return _on_cuda_only(plan, name, signatures) if as_cutorch else plan
+                    return _wrapper(signature.work, parameters, given, arguments, dtype)
+        if not (current().torch.cuda_is_cpu or any(isinstance(x, Tensor) and x.is_cuda for x in arguments)):
+            break
     raise _mismatch(name, signatures, arguments)
 
 
@@ -138,78 +137,70 @@ def _own_type(parameters: list[_Parameter], given: dict[int, int], arguments: Se
 def _fits(kind: str, value: Any, dtype: torch.dtype | None, as_cutorch: bool) -> bool:
     # Over the years, cutorch held indices and masks in tensors of several types.
     if kind in _OWN_TYPE:
-        is_mask = as_cutorch and kind == "tensor" and dtype in FLOATING
+        is_mask = as_cutorch and kind in ("tensor", "paired") and dtype in FLOATING
         return isinstance(value, Tensor) and (value.dtype == dtype or (is_mask and value.dtype == torch.uint8))
     if kind in _FIXED_TYPE:
         return isinstance(value, Tensor) and (as_cutorch or value.dtype == _FIXED_TYPE[kind])
     if kind in _NUMBERS or kind == "sizes":
         return type(value) in (int, float, str) or (kind == "sizes" and isinstance(value, Storage))
-    if kind in ("table", "function"):
-        return lua_type(value) == kind or (kind == "function" and lua_type(value) is None and callable(value))
+    if kind == "table":
+        return is_table(value)
     return isinstance(value, _CLASSES.get(kind, str))
 
 
-def _plan(
+def _wrapper(
     work: Callable[..., Any],
     parameters: list[_Parameter],
     given: dict[int, int],
     arguments: Sequence[Any],
     dtype: torch.dtype | None,
-) -> Callable[..., Any]:
-    """A function that takes arguments of these types, and calls `work` with what its signature promises."""
-    count = len(arguments)
-    defaults = tuple(parameter.default for parameter in parameters)
-    places = [given.get(i, 0 if parameter.kind == "self" else count + i) for i, parameter in enumerate(parameters)]
-    conversions = [
-        (i, conversion)
+) -> tuple[Callable[..., Any], bool]:
+    """Write the function that gives `work` what its signature promises. A general one would double a call's cost."""
+    variables = [f"a{j}" for j in range(len(arguments))]
+    sources = [
+        variables[given[i]] if i in given else "a0" if parameter.kind == "self" else repr(parameter.default)
         for i, parameter in enumerate(parameters)
-        if (i in given or parameter.default is not None)
-        and (conversion := _conversion(parameters, i, (*arguments, *defaults)[places[i]], dtype))
     ]
-    if not conversions and places == list(range(count)):
-        return work
-    spreads = parameters[-1].kind == "sizes" and not isinstance(arguments[-1], Storage)
-    # The spare place keeps the result of `pick` a tuple.
-    pick = itemgetter(*places[:-1], slice(places[-1], count) if spreads else places[-1], 0)
-    if not conversions and len(places) > 1:
-        pick = itemgetter(*places)
-        return lambda *arguments: work(*pick(arguments + defaults))
-
-    def call(*arguments: Any) -> Any:
-        *values, _ = pick(arguments + defaults)
-        for i, conversion in conversions:
-            values[i] = conversion(values[i], values)
-        return work(*values)
-
-    return call
+    kinds = [parameter.kind for parameter in parameters]
+    operand = next((source for source, kind in zip(sources, kinds, strict=True) if kind in _OPERANDS), "")
+    for i, parameter in enumerate(parameters):
+        if parameter.kind == "sizes" and not isinstance(arguments[-1], Storage):
+            each = [_converted("int", variables[j], arguments[j]) for j in range(given[i], len(arguments))]
+            sources[i] = f"({', '.join(each)},)"
+        elif i in given or parameter.default is not None:
+            example = arguments[given[i]] if i in given else parameter.default
+            sources[i] = _converted(parameter.kind, sources[i], example, dtype, operand)
+    returns_first = kinds[0] == "changed" or (0 in given and parameters[0].word == "out")
+    source = f"def call({', '.join(variables)}): {'' if returns_first else 'return '}work({', '.join(sources)})"
+    scope = {"work": work, "dtype": dtype, "inf": math.inf} | {f.__name__: f for f in _CONVERTERS}
+    exec(source, scope)
+    return scope["call"], returns_first  # type: ignore[return-value]
 
 
-def _conversion(parameters: list[_Parameter], i: int, value: Any, dtype: torch.dtype | None) -> _Conversion | None:
-    kind = parameters[i].kind
-    if kind == "dim":
-        owner = next(j for j, parameter in enumerate(parameters) if parameter.kind in ("tensor", "self"))
-        return lambda dim, values: dimension(values[owner], dim)
-    if kind == "sizes":
-        return lambda sizes, _: [size if type(size) is int else int(number(size)) for size in sizes]
-    if kind == "int" and type(value) is not int:
-        return lambda value, _: int(number(value))
-    if kind == "real" and dtype and not dtype.is_floating_point:
-        return lambda value, _: cast(number(value), dtype)
-    if kind in _NUMBERS and type(value) is str:
-        return lambda value, _: number(value)
-    if kind == "real" and type(value) is float and dtype == torch.float32:
-        return lambda value, _: value if abs(value) <= _LARGEST_FLOAT else value * math.inf
-    if kind == "tensor" and value.dtype != dtype:
-        return lambda mask, _: mask.to(dtype)
+def _converted(kind: str, name: str, example: Any, dtype: torch.dtype | None = None, operand: str = "") -> str:
+    """The expression that converts the variable `name`, which holds values of the type of `example`."""
+    if kind in _NUMBERS and type(example) is str:
+        name = f"number({name})"
+    if kind in _OWN_TYPE and example.dtype != dtype:
+        name = f"{name}.to(dtype)"
+    if kind == "real" and dtype == torch.float32:
+        return f"({name} if {-_LARGEST_FLOAT} <= {name} <= {_LARGEST_FLOAT} else {name} * inf)"
+    if kind == "real" and dtype not in (None, torch.float64):
+        return f"cast({name}, dtype)"
     if "|" in kind:
-        return lambda letter, _: _option(letter, kind)
-    return None
+        return f"_option({name}, {kind!r})"
+    return {
+        "int": f"({name} if type({name}) is int else int({name}))",
+        "dim": f"dimension({operand}, {name})",
+        "paired": f"paired({operand}, {name})",
+        "sizes": f"tuple(map(int, {name}))",
+    }.get(kind, name)
 
 
 def number(value: Any) -> float:
     """`value` as a number. As everywhere in Lua, a string may spell one."""
     if type(value) in (int, float):
-        return value  # type: ignore[no-any-return]
+        return value
     try:
         return float(value if type(value) is str else "")
     except ValueError:
@@ -221,7 +212,7 @@ def dimension(x: Tensor, dim: Any) -> int:
     dim = dim if type(dim) is int else int(number(dim))
     if not (0 < dim <= x.dim() and x.numel()):
         raise IndexError(f"dimension {dim} out of range of {x.dim() if x.numel() else 0}D tensor")
-    return dim - 1  # type: ignore[no-any-return]
+    return dim - 1
 
 
 def _option(letter: str, choices: str) -> str:
@@ -230,13 +221,7 @@ def _option(letter: str, choices: str) -> str:
     return letter[0]
 
 
-def _on_cuda_only(plan: Callable[..., Any], name: str, signatures: list[Signature]) -> Callable[..., Any]:
-    def call(*arguments: Any) -> Any:
-        if current().torch.cuda_is_cpu or any(isinstance(value, Tensor) and value.is_cuda for value in arguments):
-            return plan(*arguments)
-        raise _mismatch(name, signatures, arguments)
-
-    return call
+_CONVERTERS = (cast, dimension, number, paired, _option)
 
 
 def describe(value: Any) -> str:

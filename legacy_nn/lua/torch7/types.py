@@ -11,6 +11,8 @@ import torch
 from ...generator import Generator
 from ...t7.layout import TENSOR_TYPES
 
+_LARGEST = {dtype: torch.finfo(dtype).max for dtype in (torch.float16, torch.float32, torch.float64)}
+
 
 @dataclass
 class State:
@@ -49,8 +51,8 @@ class State:
 
 def cast(value: float, dtype: torch.dtype) -> float:
     """`value` as C casts it to `dtype`: integers truncate and wrap, and floats overflow to infinity."""
-    if dtype.is_floating_point:
-        return value if abs(value) <= torch.finfo(dtype).max else value * math.inf
+    if dtype in _LARGEST:
+        return value if abs(value) <= _LARGEST[dtype] else value * math.inf
     limits = torch.iinfo(dtype)
     whole = int(value) if abs(value) < 2**63 else -(2**63)
     return (whole - limits.min) % (1 << limits.bits) + limits.min
