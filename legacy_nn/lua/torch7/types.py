@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import math
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 import torch
@@ -38,6 +40,16 @@ class State:
         if name not in TENSOR_TYPES:
             raise ValueError(f"{name} is not a tensor type")
         return TENSOR_TYPES[name], self.cuda_device() if name.startswith("torch.Cuda") else "cpu"
+
+    @contextmanager
+    def as_default(self) -> Iterator[None]:
+        """Inside this block, PyTorch's default dtype is that of `torch.Tensor`, if PyTorch allows it."""
+        before, dtype = torch.get_default_dtype(), TENSOR_TYPES[self.default_type]
+        torch.set_default_dtype(dtype if dtype.is_floating_point else torch.float64)
+        try:
+            yield
+        finally:
+            torch.set_default_dtype(before)
 
     def cuda_device(self) -> str:
         """Where Cuda types live."""
