@@ -105,6 +105,13 @@ function newproxy(model)
    return setmetatable({}, model == true and {} or model and getmetatable(model) or nil)
 end
 
+function table.move(source, first, last, to, target)
+   target = target or source
+   local values = {unpack(source, first, last)}
+   for i = 1, last - first + 1 do target[to + i - 1] = values[i] end
+   return target
+end
+
 function table.maxn(t)
    local largest = 0
    for key in next, t do
@@ -147,7 +154,12 @@ function tostring(value)
    return raw_tostring(value)
 end
 
--- Lua 5.2 prints NaN's sign, and refuses to format as an integer what does not fit one.
+-- Only a short binary fraction can lie exactly halfway between two roundings.
+local function may_be_halfway(value)
+   return type(value) == 'number' and value * 2^16 % 1 == 0 and value ~= 0
+end
+
+-- Lua 5.2 prints NaN's sign, rounds halves to even, and refuses to format as an integer what does not fit one.
 local function format_loosely(pattern, ...)
    local values, index = table.pack(...), 0
    return (pattern:gsub('%%([-+ #0]*%d*)(%.?%d*)(.)', function(width, precision, kind)
@@ -164,6 +176,9 @@ local function format_loosely(pattern, ...)
          return raw_format('%08' .. kind .. '%08' .. kind, floor(number / 2^32) % 2^32, number % 2^32)
       elseif type(value) == 'number' and value ~= value then
          return raw_format('%' .. width:gsub('^[+ #0]*', '') .. 's', 'nan')
+      elseif kind:find('[eEfgG]') and may_be_halfway(value) then
+         local digits = raw_format('%' .. precision .. kind, value):gsub('%D', '')
+         if #digits < 15 and (tonumber(precision:sub(2)) or 0) < 15 then value = value * (1 + 2^-52) end
       end
       return raw_format('%' .. width .. precision .. kind, value)
    end))
@@ -171,7 +186,11 @@ end
 
 function string.format(pattern, ...)
    local ok, text = pcall(raw_format, pattern, ...)
-   if ok and not text:find('nan', 1, true) then return text end
+   local is_plain = ok and not text:find('nan', 1, true)
+   if is_plain and tostring(pattern):find('%%[-+ #%d.]*[eEfgG]') then
+      for i = 1, select('#', ...) do is_plain = is_plain and not may_be_halfway((select(i, ...))) end
+   end
+   if is_plain then return text end
    if type(pattern) ~= 'string' then
       host.fail("bad argument #1 to 'format' (string expected, got %s)", type(pattern))
    end

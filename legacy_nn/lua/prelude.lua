@@ -165,6 +165,23 @@ function python_object.__index(object, key)
    return (class.__get or handler(object, '__get', 'index'))(object, key)
 end
 
+-- Runs `body`. `prepare` runs once: before `body` first indexes a Python object, or else when it ends.
+function host.before_next_use(prepare, body)
+   local index, pending = python_object.__index, true
+   local function finish()
+      if not pending then return end
+      python_object.__index, pending = index, false
+      prepare()
+   end
+   function python_object.__index(object, key)
+      finish()
+      return index(object, key)
+   end
+   local ok, problem = raw_xpcall(body, explained)
+   finish()
+   if not ok then error(problem, 0) end
+end
+
 function python_object.__newindex(object, key, value)
    handler(object, '__set', 'index')(object, key, value)
 end

@@ -21,12 +21,12 @@ local function find_source(name)
    return host.compile_file(path), path
 end
 
--- Of these we have only a part, or a name that a repository may use for a file of its own.
-local YIELDING = {pl = true, xlua = true, dok = true, display = true}
+-- The user's own copy of these pure-Lua rocks is preferred. Each is recognised by one of its modules.
+local YIELDING = {pl = 'pl.utils', xlua = 'xlua', dok = 'dok', optim = 'optim.sgd'}
 
 local function find_ours(name)
    local rock = name:match('^[^.]*')
-   if YIELDING[rock] and package.searchpath(name, package.path) then return nil end
+   if YIELDING[rock] and package.searchpath(YIELDING[rock], package.path) then return nil end
    local loader = host.find_provided(name)
    if loader or rock == name or package.loaded[rock] or not find_ours(rock) then return loader end
    -- A rock of ours puts its submodules into package.loaded.

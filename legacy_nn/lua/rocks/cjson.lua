@@ -7,6 +7,9 @@ function cjson.encode_number_precision(digits) precision = digits end
 function cjson.encode_sparse_array(convert) sparse_as_object = convert end
 function cjson.encode_invalid_numbers(allowed) allows_invalid = allowed end
 function cjson.new() return cjson end
+for _, setting in ipairs{'encode_max_depth', 'decode_max_depth', 'decode_invalid_numbers', 'encode_keep_buffer'} do
+   cjson[setting] = function() end
+end
 
 local ESCAPES = {
    ['"'] = '\\"', ['\\'] = '\\\\', ['/'] = '\\/',

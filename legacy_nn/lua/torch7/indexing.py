@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -84,6 +85,11 @@ def put(x: Tensor, key: Any, value: Any) -> None:
 def put_part(x: Tensor, value: Any, *ends: Any) -> None:
     """`x[{...}] = value`."""
     _assign(_part(x, ends), value)
+
+
+def put_in_order(x: Tensor, position: int, value: float) -> None:
+    """Set the element that comes at `position`, from 1, when the last index varies fastest."""
+    _assign(x[np.unravel_index(position - 1, x.shape)], value)
 
 
 def _assign(part: Tensor, value: Any) -> None:

@@ -18,14 +18,16 @@ def _store_columns(out: Tensor | None, value: Tensor) -> Tensor:
     return store(out, value.t()).t_()
 
 
-def _routine(name: str, results: str, words: str) -> Callable[[Callable[..., Any]], None]:
-    """Define a function that takes either all of its results first, or none."""
+def _routine(name: str, results: str, words: str, by_rows: int | None = None) -> Callable[[Callable[..., Any]], None]:
+    """Define a function that takes either all of its results first, or none. Result `by_rows` is contiguous."""
     count = len(results.split())
+    stores = [store if i == by_rows else _store_columns for i in range(count)]
 
     def add(compute: Callable[..., Any]) -> None:
         def work(*arguments: Any) -> tuple[Tensor, ...]:
             values = compute(*arguments[count:])
-            return tuple(map(_store_columns, arguments[:count], [values] if count == 1 else values))
+            values = [values] if count == 1 else values
+            return tuple(put(out, value) for put, out, value in zip(stores, arguments, values, strict=False))
 
         define(name, words, FLOATING, "function")(lambda *arguments: work(*[None] * count, *arguments))
         define(name, f"{results} {words}", FLOATING, "function")(work)
@@ -69,7 +71,7 @@ def _symmetric_eigen(a: Tensor, _: str, triangle: str) -> Any:
     return linalg.eigh(a, triangle)
 
 
-@_routine("eig", "tensor tensor", "tensor N|V=N")
+@_routine("eig", "tensor tensor", "tensor N|V=N", by_rows=0)
 def _eigen(a: Tensor, wanted: str) -> tuple[Tensor, Tensor]:
     values, vectors = linalg.eig(a)
     # A conjugate pair's two columns hold the real and imaginary parts of its first vector.
@@ -114,7 +116,7 @@ _routine("potri", "tensor", "tensor U|L=U")(lambda a, side: torch.cholesky_inver
 _routine("potrs", "tensor", "tensor tensor U|L=U")(
     lambda b, a, side: torch.cholesky_solve(_matrix(b), _upper(a, side), upper=True)
 )
-_routine("qr", "tensor tensor", "tensor")(linalg.qr)
+_routine("qr", "tensor tensor", "tensor", by_rows=1)(linalg.qr)
 _routine("geqrf", "tensor tensor", "tensor")(torch.geqrf)
 _routine("ormqr", "tensor", "tensor tensor tensor L|R=L N|T=N")(
     lambda reflectors, scales, c, side, transposed: torch.ormqr(reflectors, scales, c, side == "L", transposed == "T")

@@ -60,20 +60,27 @@ function tensor_methods.__set(x, key, value)
    return python.put(x, key, value)
 end
 
--- Calls `f` on the elements of `x` and of `others`, and keeps the numbers that it returns in `x`.
+-- Calls `f` on the elements of `x`, `y` and `z`, and keeps the numbers that it returns in `x`.
+-- They cross as whole tables, unless `f` uses a tensor, which could be `x` itself: from then on each is written at once.
 local function map(f, x, y, z)
-   local values, changed = python.elements(x, x), false
+   local values, changed, at_once = python.elements(x, x), false, false
    local ys, zs = y and python.elements(y, x), z and python.elements(z, x)
-   for i = 1, #values do
-      local value
-      if zs then value = f(values[i], ys[i], zs[i])
-      elseif ys then value = f(values[i], ys[i])
-      else value = f(values[i]) end
-      if value ~= nil then
-         values[i], changed = tonumber(value) or host.fail('given function should return a number or nil'), true
-      end
+   local function write_all()
+      if changed then python.set_elements(x, values) end
+      changed, at_once = false, true
    end
-   if changed then python.set_elements(x, values) end
+   host.before_next_use(write_all, function()
+      for i = 1, #values do
+         local value
+         if zs then value = f(values[i], ys[i], zs[i])
+         elseif ys then value = f(values[i], ys[i])
+         else value = f(values[i]) end
+         if value ~= nil then
+            value = tonumber(value) or host.fail('given function should return a number or nil')
+            if at_once then python.set_element(x, i, value) else values[i], changed = value, true end
+         end
+      end
+   end)
    return x
 end
 
@@ -144,6 +151,7 @@ torch.isTensor, torch.isStorage = is_kind('Tensor$'), is_kind('Storage$')
 torch.Tensor.isTensor = torch.isTensor
 torch.saveobj, torch.loadobj = torch.save, torch.load
 torch.updatethreadlocals = do_nothing
+function torch.cdata(x) return x end
 function torch.setheaptracking(on) torch._heaptracking = on end
 
 function include(file) return require('paths').dofile(file) end

@@ -45,6 +45,7 @@ _DIRECT_FUNCTIONS = {
     "setnumthreads": lambda count: torch.set_num_threads(max(int(number(count)), 1)),
     "getnumthreads": torch.get_num_threads,
     "getnumcores": os.cpu_count,
+    "isatty": lambda *_: os.isatty(1),
 }
 _tensor_type = cache(tensor_type)
 
@@ -67,6 +68,7 @@ def install(runtime: Runtime) -> None:
         "new_storage": storages.construct,
         "set_default_type": _set_default_type,
         "elements": lambda x, like: runtime.table(paired(like, x).flatten().tolist()),
+        "set_element": indexing.put_in_order,
         "set_elements": lambda x, values: copy(x, storages.tensor_of(storages.numbers_in(values), x.dtype, "cpu")),
     }
     runtime.run_shipped(

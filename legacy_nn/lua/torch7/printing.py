@@ -24,7 +24,10 @@ class _Style:
     scale: float = 1
 
     def number(self, value: float) -> str:
-        return f"%{self.width or ''}{self.kind}" % (value / self.scale)
+        value /= self.scale
+        if self.kind != "d" and value and value * 2**16 % 1 == 0:  # LuaJIT rounds halves away from zero.
+            value = math.nextafter(value, value * 2)
+        return f"%{self.width or ''}{self.kind}" % value
 
     def heading(self) -> str:
         return "" if self.scale == 1 else f"{self.scale:g} *\n"
