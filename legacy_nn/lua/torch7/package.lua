@@ -61,7 +61,7 @@ function tensor_methods.__set(x, key, value)
 end
 
 -- Calls `f` on the elements of `x`, `y` and `z`, and keeps the numbers that it returns in `x`.
--- They cross as whole tables, unless `f` uses a tensor, which could be `x` itself: from then on each is written at once.
+-- They cross as whole tables. Once `f` uses a tensor, which could be `x`, each is written at once.
 local function map(f, x, y, z)
    local values, changed, at_once = python.elements(x, x), false, false
    local ys, zs = y and python.elements(y, x), z and python.elements(z, x)

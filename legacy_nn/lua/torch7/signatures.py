@@ -34,7 +34,6 @@ from torch import Tensor
 from ...generator import Generator
 from ...t7.layout import KIND_OF_DTYPE
 from ...t7.values import Storage, typename
-from ..crossing import current, lua_type
 from ..crossing import current, is_table, lua_type
 from .results import paired
 from .types import cast
