@@ -1,21 +1,12 @@
-"""Recurrent layers over whole sequences. `x` is (time, batch, features), and a state is (batch, features)."""
+"""Recurrent cells and layers. A sequence `x` is (time, batch, features), and a state is (batch, features)."""
 
 from collections.abc import Sequence
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
-from .masking import is_padding, zero_rows
-
-# Where PyTorch's gates i, f, g, o lie in Torch7's weights.
-GATES_IFOG = (0, 1, 3, 2)
-GATES_IGFO = (0, 2, 1, 3)
-
-
-def reorder_gates(weight: Tensor, order: Sequence[int]) -> Tensor:
-    """`weight` with the equal blocks of its first dimension in another order."""
-    gates = weight.chunk(len(order))
-    return torch.cat([gates[position] for position in order])
+from .masking import zero_rows
 
 
 def fused_rnn(
@@ -54,47 +45,67 @@ def fused_layer(
     mode: str, x: Tensor, state: Sequence[Tensor], weight_ih: Tensor, weight_hh: Tensor, bias: Tensor
 ) -> tuple[Tensor, ...]:
     """`fused_rnn` for one layer with one bias."""
-    weights = [weight_ih.contiguous(), weight_hh.contiguous(), bias, torch.zeros_like(bias)]
+    weights = [weight_ih, weight_hh, bias, torch.zeros_like(bias)]
     output, *final = fused_rnn(mode, x, [part[None] for part in state], weights)
     return output, *(part[0] for part in final)
 
 
-def lstm_steps(
-    x: Tensor, h: Tensor, c: Tensor, weight: Tensor, bias: Tensor, projection: Tensor | None, mask_zero: bool
-) -> tuple[Tensor, Tensor, Tensor]:
-    """An LSTM whose `weight` is (inputs + outputs, gates i f o g). With `mask_zero`, a row of zeros resets it."""
-    from_input, from_output = weight.split([x.shape[2], h.shape[1]])
-    outputs = []
-    for row, gates in zip(x, x @ from_input + bias, strict=True):
-        i, f, o, g = torch.addmm(gates, h, from_output).chunk(4, 1)
-        c = f.sigmoid() * c + i.sigmoid() * g.tanh()
-        h = o.sigmoid() * c.tanh()
-        if projection is not None:
-            h = h @ projection
-        if mask_zero:
-            h, c = zero_rows([h, c], is_padding(row, 1))
-        outputs.append(h)
-    return torch.stack(outputs), h, c
+def lstm_step(
+    from_input: Tensor,
+    h: Tensor,
+    c: Tensor,
+    weight_hh: Tensor,
+    weight_hr: Tensor | None = None,
+    peepholes: Tensor | None = None,
+    gates: str = "ifgo",
+) -> tuple[Tensor, Tensor]:
+    """The next output and cell, given the input's part of the `gates` and `weight_hh` (4 * hidden, outputs).
+
+    `weight_hr` projects the output. Through `peepholes` the gates i and f see the old cell, and o the new one.
+    """
+    blocks = (from_input + F.linear(h, weight_hh)).chunk(4, -1)
+    i, f, g, o = (blocks[gates.index(gate)] for gate in "ifgo")
+    if peepholes is not None:
+        i, f = i + peepholes[0] * c, f + peepholes[1] * c
+    c = f.sigmoid() * c + i.sigmoid() * g.tanh()
+    if peepholes is not None:
+        o = o + peepholes[2] * c
+    h = o.sigmoid() * c.tanh()
+    return h if weight_hr is None else F.linear(h, weight_hr), c
 
 
-def gru_step(gates: Tensor, h: Tensor, weight_hh: Tensor) -> Tensor:
-    """The next state, given the input's part of the gates r, z, g and `weight_hh` (3 * features, features).
+def gru_step(from_input: Tensor, h: Tensor, weight_hh: Tensor) -> Tensor:
+    """The next state, given the input's part of the gates r, z, n and `weight_hh` (3 * features, features).
 
     Unlike torch.nn.GRU, this applies the reset gate before the matrix.
     """
     size = h.shape[-1]
-    reset, update = torch.sigmoid(gates[..., : 2 * size] + h @ weight_hh[: 2 * size].t()).chunk(2, -1)
-    candidate = torch.tanh(gates[..., 2 * size :] + (reset * h) @ weight_hh[2 * size :].t())
+    reset, update = torch.sigmoid(from_input[..., : 2 * size] + h @ weight_hh[: 2 * size].t()).chunk(2, -1)
+    candidate = torch.tanh(from_input[..., 2 * size :] + (reset * h) @ weight_hh[2 * size :].t())
     return (1 - update) * candidate + update * h
 
 
-def gru_steps(x: Tensor, h: Tensor, weight: Tensor, bias: Tensor, mask_zero: bool) -> tuple[Tensor, Tensor]:
-    """A GRU whose `weight` is (inputs + outputs, gates r z g). With `mask_zero`, a row of zeros resets it."""
-    from_input, from_output = weight.split([x.shape[2], h.shape[1]])
+def unrolled(
+    x: Tensor,
+    state: Sequence[Tensor],
+    padding: Tensor | None,
+    gates: str,
+    weight_ih: Tensor,
+    weight_hh: Tensor,
+    bias: Tensor,
+    weight_hr: Tensor | None = None,
+) -> tuple[Tensor, ...]:
+    """The output and final state of an LSTM from `(h, c)`, or of a GRU from `(h,)`, step by step.
+
+    Where `padding` (time, batch) is true, the state becomes zero.
+    """
     outputs = []
-    for row, gates in zip(x, x @ from_input + bias, strict=True):
-        h = gru_step(gates, h, from_output.t())
-        if mask_zero:
-            h = zero_rows(h, is_padding(row, 1))
-        outputs.append(h)
-    return torch.stack(outputs), h
+    for time, from_input in enumerate(F.linear(x, weight_ih, bias)):
+        if len(state) == 2:
+            state = lstm_step(from_input, state[0], state[1], weight_hh, weight_hr, gates=gates)
+        else:
+            state = [gru_step(from_input, state[0], weight_hh)]
+        if padding is not None:
+            state = zero_rows(state, padding[time])
+        outputs.append(state[0])
+    return torch.stack(outputs), *state

@@ -75,7 +75,8 @@ __all__ += ["Sequential", "Jacobian", "SparseJacobian", "StochasticGradient", "t
 
 def _add_ons(name: str) -> list[type]:
     # A class that only answers to this name in old files does not count.
-    return [cls for cls in _registry.classes_named(f"nn.{name}") if cls._typename == f"nn.{name}"]
+    named = [cls for cls in _registry.classes_named(f"nn.{name}") if cls._typename == f"nn.{name}"]
+    return [cls for cls in named if not getattr(cls, "_is_namesake", False)]
 
 
 def __getattr__(name: str) -> _typing.Any:

@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from ...functional.masking import first_tensor
-from ...functional.recurrent import gru_step
+from ...functional.recurrent import gru_step, lstm_step
 
 
 class GatedCell(nn.Module):
@@ -40,10 +40,8 @@ class PeepholeLSTMCell(GatedCell):
 
     def forward(self, x: Tensor, state: Any = None) -> tuple[Tensor, Tensor]:
         h, c = state or [x.new_zeros(*x.shape[:-1], self.weight_hh.shape[1])] * 2
-        i, f, g, o = (F.linear(x, self.weight_ih, self.bias) + F.linear(same_batch(h, x), self.weight_hh)).chunk(4, -1)
-        to_i, to_f, to_o = self.peepholes
-        c = torch.sigmoid(f + to_f * c) * c + torch.sigmoid(i + to_i * c) * torch.tanh(g)
-        return torch.sigmoid(o + to_o * c) * torch.tanh(c), c
+        from_input = F.linear(x, self.weight_ih, self.bias)
+        return lstm_step(from_input, same_batch(h, x), c, self.weight_hh, peepholes=self.peepholes)
 
 
 class ProjectedLSTMCell(GatedCell):
@@ -55,9 +53,7 @@ class ProjectedLSTMCell(GatedCell):
 
     def forward(self, x: Tensor, state: Any = None) -> tuple[Tensor, Tensor]:
         h, c = state or [x.new_zeros(*x.shape[:-1], size) for size in self.weight_hr.shape]
-        i, f, g, o = (F.linear(x, self.weight_ih, self.bias) + F.linear(same_batch(h, x), self.weight_hh)).chunk(4, -1)
-        c = torch.sigmoid(f) * c + torch.sigmoid(i) * torch.tanh(g)
-        return F.linear(torch.sigmoid(o) * torch.tanh(c), self.weight_hr), c
+        return lstm_step(F.linear(x, self.weight_ih, self.bias), same_batch(h, x), c, self.weight_hh, self.weight_hr)
 
 
 def same_batch(state: Tensor, x: Tensor) -> Tensor:

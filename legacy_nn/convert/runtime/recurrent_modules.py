@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from ...functional.masking import is_padding, zero_rows
+from ...functional.masking import first_tensor, is_padding, zero_rows
 from ...functional.sequences import norm_penalty_gradient
 
 
@@ -13,7 +13,8 @@ class Memory(nn.Module):
     """The state that a recurrent layer carries from one call to the next. `model.apply(forget)` clears it.
 
     `during` says when it outlasts a sequence: "always", "never", in the mode "train" or "eval", or in "both",
-    where a change of mode still clears it. `saved` is the state in the Torch7 file, from which the first call goes on.
+    where a change of mode still clears it. `saved` holds the states of the Torch7 file: `h` and `c`, from which the
+    first call goes on, and `h0` and `c0`, with which each sequence begins.
     """
 
     def __init__(self, during: str = "always", training: bool = True, **saved: Tensor) -> None:
@@ -25,13 +26,15 @@ class Memory(nn.Module):
             self.register_buffer(name, tensor)
 
     def read(self) -> Any:
-        if not self.resumes:
+        if not self.resumes and self.state is not None:
             return self.state
-        saved = tuple(self.buffers())
-        return saved if len(saved) > 1 else saved[0]
+        saved = [getattr(self, name) for name in (("h", "c") if self.resumes else ("h0", "c0")) if hasattr(self, name)]
+        return saved[0] if len(saved) == 1 else tuple(saved) or None
 
     def write(self, state: Any) -> None:
-        self.state, self.resumes = state, False
+        # No sequencer will end this stream, so in evaluation its graph would grow without bound.
+        is_stream = self.during == "always" and not self.training
+        self.state, self.resumes = detached(state, copy=False) if is_stream else state, False
 
     def between_sequences(self) -> None:
         """Drop the state, or keep it without its gradient."""
@@ -47,15 +50,17 @@ class Memory(nn.Module):
 
 
 def forget(module: nn.Module) -> None:
-    """`model.apply(forget)` lets a recurrent model begin a new sequence."""
+    """`model.apply(forget)` lets a recurrent model begin a new sequence, by calling this on each `module`."""
     if isinstance(module, Memory):
         module.write(None)
 
 
-def detached(state: Any) -> Any:
+def detached(state: Any, copy: bool = True) -> Any:
     if isinstance(state, (list, tuple)):
-        return tuple(detached(part) for part in state)
-    return None if state is None else state.detach().clone()
+        return tuple(detached(part, copy) for part in state)
+    if state is None:
+        return None
+    return state.detach().clone() if copy else state.detach()
 
 
 def with_one_bias(rnn: nn.Module) -> nn.Module:
@@ -65,12 +70,24 @@ def with_one_bias(rnn: nn.Module) -> nn.Module:
     return rnn
 
 
-class Recurrent(nn.Module):
-    """The outputs of `rnn` for a sequence `x`. The input may bring the first state: `[h0, x]` or `[c0, h0, x]`."""
+def with_fixed_input_matrices(rnn: nn.Module) -> nn.Module:
+    """cuDNN could hand the input straight to the gates. Identity matrices that do not learn do the same."""
+    for name, parameter in rnn.named_parameters():
+        parameter.requires_grad_(not name.startswith("weight_ih_l0"))
+    return rnn
 
-    def __init__(self, rnn: nn.Module, memory: Memory | None = None) -> None:
+
+class Recurrent(nn.Module):
+    """The outputs of `rnn` for a sequence `x`. The input may bring the first state: `[h0, x]` or `[c0, h0, x]`.
+
+    With `restarts`, a batch of another size than the remembered one begins a new sequence.
+    """
+
+    restarts = False
+
+    def __init__(self, rnn: nn.Module, memory: Memory | None = None, restarts: bool = False) -> None:
         super().__init__()
-        self.rnn, self.memory = rnn, memory
+        self.rnn, self.memory, self.restarts = rnn, memory, restarts
 
     def forward(self, x: Any) -> Tensor:
         state = None
@@ -79,9 +96,11 @@ class Recurrent(nn.Module):
             state = self.memory.read()
         if not isinstance(x, Tensor):
             state, x = self.given_state(state, *x[-2::-1]), x[-1]
+        elif self.restarts and state is not None:
+            state = state if first_tensor(state).shape[1] == x.shape[0 if self.rnn.batch_first else 1] else None
         output, state = self.rnn(x, state)
         if self.memory is not None:
-            self.memory.write(state.detach() if isinstance(state, Tensor) else tuple(part.detach() for part in state))
+            self.memory.write(detached(state, copy=False))
         return output
 
     def given_state(self, remembered: Any, h0: Tensor, c0: Tensor | None = None) -> Any:
@@ -158,7 +177,7 @@ def repeated(x: Any, steps: int) -> list[Any]:
 
 
 class Folded(nn.Module):
-    """Applies `layer` to all steps of (batch, time, features) as one batch."""
+    """Applies `layer` to all steps of (batch, time, features), or of (time, batch, features), as one batch."""
 
     def __init__(self, layer: nn.Module) -> None:
         super().__init__()
@@ -171,7 +190,7 @@ class Folded(nn.Module):
 class MaskZero(nn.Module):
     """Zeroes the output of `layer` for the samples whose input is all zeros, which marks padding."""
 
-    def __init__(self, layer: nn.Module, sample_dims: int = 1) -> None:
+    def __init__(self, layer: nn.Module, sample_dims: int | None = 1) -> None:
         super().__init__()
         self.layer, self.sample_dims = layer, sample_dims
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from typing import Any, TypeVar, overload
+from typing import Any, ClassVar, TypeVar, overload
 
 import torch
 from torch import Tensor
@@ -42,6 +42,9 @@ def move(root: Any, dtype: torch.dtype | None, device: Device | None, cache: dic
 
 class Layer(LuaObject):
     """The base of Module and Criterion."""
+
+    # Whether another package's class of the same name is the one that `nn.NAME` means.
+    _is_namesake: ClassVar[bool] = False
 
     output: Activity = None
     gradInput: Activity = None

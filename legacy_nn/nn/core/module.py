@@ -18,7 +18,6 @@ from .activity import Activity, map_tensors
 from .base import Layer
 from .errors import located
 from .flatten import flatten_together
-from .memory import Memory
 from .printing import heading, tree
 from .private import private
 from .registry import register
@@ -43,7 +42,7 @@ _zero_all = private("_foreach_zero_")
 
 
 @register("nn.Module")
-class Module(Memory, Layer):
+class Module(Layer):
     """A layer with Lua's API.
 
     A subclass gives `formula` and gets the rest. It may instead override `updateOutput`,

@@ -12,16 +12,18 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from ...functional.recurrent import GATES_IFOG, reorder_gates
 from ...nn.core.tape import Compute, Tape
 from ...t7.sharing import whole_storage
+from .packed_cell import unpacked
 
 _LSTM_MODE = 2
-_backward = torch.ops.aten._cudnn_rnn_backward.default
 
 
 def is_usable(x: Tensor) -> bool:
-    return x.is_cuda and torch.version.hip is None and x.numel() > 0 and torch.backends.cudnn.is_acceptable(x)
+    """Whether cuDNN takes `x`, and this PyTorch has the two private functions that reach it."""
+    if not (x.is_cuda and torch.version.hip is None and x.numel() > 0 and torch.backends.cudnn.is_acceptable(x)):
+        return False
+    return hasattr(torch, "_cudnn_rnn") and hasattr(torch.ops.aten, "_cudnn_rnn_backward")
 
 
 class Layout(NamedTuple):
@@ -39,8 +41,8 @@ def layout(inputs: int, hidden: int, dtype: torch.dtype, device: torch.device) -
     with torch.inference_mode(False):
         count = (inputs + hidden + 1) * 4 * hidden
         places = torch.arange(count, dtype=torch.int32, device=device).view(-1, 4 * hidden)
-        parts = reorder_gates(places.t(), GATES_IFOG).split([inputs, hidden, 1], 1)
-        used = torch.cat([part.flatten() for part in parts])
+        weights = unpacked("lstm", inputs, places[:-1], places[-1]).for_torch()
+        used = torch.cat([weights[name].flatten() for name in ("weight_ih", "weight_hh", "bias")])
         gather = torch.cat([used, used.new_full((4 * hidden,), count)])
         zero = torch.zeros(1, dtype=dtype, device=device)
         shapes = [zero.expand(4 * hidden, *rest) for rest in ([inputs], [hidden], [], [])]
@@ -48,7 +50,7 @@ def layout(inputs: int, hidden: int, dtype: torch.dtype, device: torch.device) -
 
 
 class CudnnLstmTape(Tape):
-    """For the sources `x, h, c, weight, bias` of a plain LSTM with the gates i f o g."""
+    """For the sources `x, h, c, weight, bias` of a plain LSTM."""
 
     _kept: tuple[Any, ...] = ()
 
@@ -71,7 +73,7 @@ class CudnnLstmTape(Tape):
         (plan, given, settings, reserve), self._kept = self._kept, ()
         of_output, *of_last = (None if seed is None else seed.contiguous() for seed in seeds)
         of_last = [None if seed is None else seed[None] for seed in of_last]
-        of_x, of_h, of_c, of_buffer = _backward(
+        of_x, of_h, of_c, of_buffer = torch.ops.aten._cudnn_rnn_backward.default(
             *given, self._results[0], of_output, *of_last, *settings, reserve, [True] * 4
         )
         rows = whole_storage(of_buffer[0]).index_select(0, plan.scatter).view(-1, len(plan.shapes[2]))

@@ -16,25 +16,32 @@ from ...nn.core.activity import Activity, describe
 from ...nn.core.module import Module, Pass
 from ...nn.core.registry import register
 from ...nn.core.tape import Tape
+from .._shared.description import GATES, Cell, Description, State, first_set
 
 __all__ = ["BGRU", "BLSTM", "GRU", "LSTM", "RNN", "RNNReLU", "RNNTanh"]
 
-# PyTorch's kernel and the number of gates.
-_MODES = {
-    "CUDNN_LSTM": ("lstm", 4),
-    "CUDNN_GRU": ("gru", 3),
-    "CUDNN_RNN_TANH": ("rnn_tanh", 1),
-    "CUDNN_RNN_RELU": ("rnn_relu", 1),
-}
+_KINDS = {"CUDNN_LSTM": "lstm", "CUDNN_GRU": "gru", "CUDNN_RNN_TANH": "rnn_tanh", "CUDNN_RNN_RELU": "rnn_relu"}
+_WEIGHT_NAMES = ("weight_ih", "weight_hh", "bias", "bias_hh")
 
 
 @register("cudnn.RNN")
 class RNN(Module):
-    """Layers of a recurrent net, from (T, N, inputSize) to (T, N, directions * hiddenSize).
+    """Layers of a recurrent net, whose field `mode` chooses the cell. By default that is RNNReLU's.
 
     The flat `weight` holds the input and recurrent matrix of each layer and direction, and then the biases of
-    those matrices in the same order. The input may also be what `packPaddedSequence` gives.
+    those matrices in the same order. With the field `inputMode = "CUDNN_SKIP_INPUT"`, the first layer adds the input
+    itself to each gate. Its input matrices are then left out, or in files of cuDNN 5 are there but unused.
     Set `hiddenInput` and `cellInput` to begin with a state, and read the last from `hiddenOutput` and `cellOutput`.
+
+    Args:
+        inputSize: The features of a step of the input.
+        hiddenSize: The features of the state of each layer and direction.
+        numLayers: The number of layers.
+        batchFirst: Whether the input and output are `(N, T, ...)`.
+        dropout: The dropout between the layers.
+        rememberStates: Whether each forward goes on from the last.
+
+    Shape: `(T, N, inputSize) -> (T, N, directions * hiddenSize)`. The input may be what `packPaddedSequence` gives.
     """
 
     _new_mode: ClassVar[str] = "CUDNN_RNN_RELU"
@@ -85,16 +92,27 @@ class RNN(Module):
         self.weight = torch.empty(0)
         self.reset()
 
+    def _skips_input(self) -> bool:
+        return self.inputMode == "CUDNN_SKIP_INPUT"
+
     def _shapes(self) -> list[tuple[int, ...]]:
         """The shapes of the pieces of `weight`, in order."""
-        if self.mode not in _MODES or self.inputMode != "CUDNN_LINEAR_INPUT":
-            raise ValueError(f"the mode {self.mode} with the input mode {self.inputMode} is not supported")
+        if self.mode not in _KINDS or not (self._skips_input() or self.inputMode == "CUDNN_LINEAR_INPUT"):
+            raise ValueError(f"cuDNN has no mode {self.mode} with the input mode {self.inputMode}")
         if self.numDirections != (2 if self.bidirectional == "CUDNN_BIDIRECTIONAL" else 1):
             raise ValueError(f"{self.bidirectional} does not fit numDirections = {self.numDirections}")
-        rows, directions = _MODES[self.mode][1] * self.hiddenSize, self.numDirections
-        inputs = [self.inputSize] * directions + [self.hiddenSize * directions] * directions * (self.numLayers - 1)
-        matrices = [(rows, columns) for size in inputs for columns in (size, self.hiddenSize)]
-        return [*matrices, *[(rows,)] * len(matrices)]
+        if self._skips_input() and self.inputSize != self.hiddenSize:
+            raise ValueError(f"CUDNN_SKIP_INPUT needs an inputSize of {self.hiddenSize}, not {self.inputSize}")
+        rows, directions = len(GATES[_KINDS[self.mode]]) * self.hiddenSize, self.numDirections
+
+        def shapes(first: int) -> list[tuple[int, ...]]:
+            inputs = [first] * directions + [self.hiddenSize * directions] * directions * (self.numLayers - 1)
+            matrices = [(rows, columns) for size in inputs for columns in (size, self.hiddenSize)]
+            return [*matrices, *[(rows,)] * len(matrices)]
+
+        # Up to cuDNN 5.1 the skipped matrices still took their room, which only the length of `weight` shows.
+        full = shapes(self.inputSize)
+        return shapes(0) if self._skips_input() and self.weight.numel() != sum(map(math.prod, full)) else full
 
     def _unflattened(self, weight: Tensor) -> list[list[Tensor]]:
         """The two matrices and two biases of each layer and direction, as views of `weight`."""
@@ -106,8 +124,27 @@ class RNN(Module):
         matrices, biases = pieces[: len(pieces) // 2], pieces[len(pieces) // 2 :]
         return [[*matrices[i : i + 2], *biases[i : i + 2]] for i in range(0, len(matrices), 2)]
 
+    def _cells(self, weight: Tensor) -> list[Cell]:
+        layers = [dict(zip(_WEIGHT_NAMES, pieces, strict=True)) for pieces in self._unflattened(weight)]
+        kind = _KINDS[self.mode]
+        for first in layers[: self.numDirections] if self._skips_input() else ():
+            identity = torch.eye(self.hiddenSize, dtype=weight.dtype, device=weight.device)
+            first["weight_ih"] = identity.repeat(len(GATES[kind]), 1)
+        return [Cell(kind, GATES[kind], weights) for weights in layers]
+
+    def description(self) -> Description:
+        """The layer's kind, the weights of each level and direction by name, and its state."""
+        state = State("never", given=first_set(self, "hiddenInput", "cellInput"))
+        if self.rememberStates:
+            last = [self.hiddenOutput, self.cellOutput][: 2 if self.mode == "CUDNN_LSTM" else 1]
+            known = [part for part in last if part is not None and part.dim() == 3]
+            # Torch7's resetStates leaves zeros, which are no state.
+            goes_on = len(known) == len(last) and any(part.any() for part in known)
+            state = State("always", known if goes_on else [], restarts=True)
+        return Description(self._cells(self.weight), state=state, batch_first=self.batchFirst)
+
     def reset(self, stdv: float | None = None) -> RNN:
-        """Uniform weights within `stdv`. After a change of `mode` or of the sizes, this also resizes `weight`."""
+        """Uniform weights within `stdv`. After a change of a mode or of the sizes, this also resizes `weight`."""
         bound = 1 / math.sqrt(self.hiddenSize) if stdv is None else stdv
         self.weight.resize_(sum(map(math.prod, self._shapes()))).uniform_(-bound, bound)
         self._gradient("gradWeight", self.weight).zero_()
@@ -126,21 +163,26 @@ class RNN(Module):
         return self._by_gate(slice(2, 4))
 
     def setSync(self, sync: bool) -> None:
+        """Keep `sync` for saving. It has no effect here."""
         self.sync = sync
 
     def resetStates(self) -> None:
+        """Let the next forward begin with zeros."""
         self.hiddenInput = self.cellInput = self.gradHiddenOutput = self.gradCellOutput = None
         self.hiddenOutput = self.cellOutput = None
 
     @staticmethod
     def packPaddedSequence(input: Tensor, lengths: Sequence[int], batchFirst: bool | None = False) -> list[Any]:
-        """`[rows, batch size at each step]` for padded sequences, which are sorted from longest to shortest."""
+        """`[rows, batch size at each step]` for the padded `input`, time first unless `batchFirst`.
+
+        Its sequences have `lengths`, from longest to shortest.
+        """
         packed = pack_padded_sequence(input, list(lengths), bool(batchFirst))
         return [packed.data, packed.batch_sizes.tolist()]
 
     @staticmethod
     def padPackedSequence(seq: Sequence[Any], batchFirst: bool | None = False) -> tuple[Tensor, list[int]]:
-        """The padded sequences and their lengths."""
+        """The padded sequences of the packed `seq`, time first unless `batchFirst`, and their lengths."""
         padded, lengths = pad_packed_sequence(PackedSequence(seq[0], torch.tensor(seq[1])), bool(batchFirst))
         return padded, lengths.tolist()
 
@@ -170,8 +212,9 @@ class RNN(Module):
 
     def _run(self, batch_sizes: Tensor | None, x: Tensor, *states_and_weight: Tensor) -> tuple[Tensor, ...]:
         *states, weight = states_and_weight
-        pieces = [piece for layer in self._unflattened(weight) for piece in layer]
-        return fused_rnn(_MODES[self.mode][0], x, states, pieces, self._dropout(), self.numDirections == 2, batch_sizes)
+        cells = self._cells(weight)
+        pieces = [cell.weights[name] for cell in cells for name in _WEIGHT_NAMES]
+        return fused_rnn(cells[0].kind, x, states, pieces, self._dropout(), self.numDirections == 2, batch_sizes)
 
     def updateOutput(self, input: Activity) -> Tensor:
         x, batch_sizes, shape = self._unpacked(input)
@@ -193,16 +236,16 @@ class RNN(Module):
         self.output = output.transpose(0, 1) if self.batchFirst and batch_sizes is None else output
         return self.output
 
-    def _backward(self, input: Activity, gradOutput: Tensor, step: Pass) -> Tensor:
+    def _backward(self, input: Activity, gradOutput: Tensor, request: Pass) -> Tensor:
         x, batch_sizes, shape = self._unpacked(input)
         tape = self._py_tape = self._py_tape or Tape()
         states = vars(self).get("_py_states") or self._states(x, shape)
-        if self._dropout() and step.wants_input and not tape.holds([x, *states, self.weight]):
+        if self._dropout() and request.wants_input and not tape.holds([x, *states, self.weight]):
             raise ValueError("with dropout, each backward needs its own forward, of the same input and weights")
         transposed = self.batchFirst and batch_sizes is None
         seeds = [gradOutput.transpose(0, 1) if transposed else gradOutput, self.gradHiddenOutput, self.gradCellOutput]
         gradInput, self.gradHiddenInput, *cell = tape.backward(
-            partial(self._run, batch_sizes), [x, *states], self.parameters(), seeds[: 1 + len(states)], step
+            partial(self._run, batch_sizes), [x, *states], self.parameters(), seeds[: 1 + len(states)], request
         )
         self.gradCellInput = cell[0] if cell else torch.zeros_like(self.gradHiddenInput)
         return gradInput.transpose(0, 1) if transposed else gradInput
@@ -224,33 +267,48 @@ class RNN(Module):
 
 @register("cudnn.RNNReLU")
 class RNNReLU(RNN):
-    """`h[t] = relu(W x[t] + U h[t - 1] + biases)`."""
+    """`h[t] = relu(W x[t] + U h[t - 1] + biases)`. The arguments are RNN's.
+
+    Shape: `(T, N, inputSize) -> (T, N, hiddenSize)`.
+    """
 
 
 @register("cudnn.RNNTanh")
 class RNNTanh(RNN):
-    """`h[t] = tanh(W x[t] + U h[t - 1] + biases)`."""
+    """`h[t] = tanh(W x[t] + U h[t - 1] + biases)`. The arguments are RNN's.
+
+    Shape: `(T, N, inputSize) -> (T, N, hiddenSize)`.
+    """
 
     _new_mode: ClassVar[str] = "CUDNN_RNN_TANH"
 
 
 @register("cudnn.LSTM")
 class LSTM(RNN):
-    """What torch.nn.LSTM computes."""
+    """What torch.nn.LSTM computes. The arguments are RNN's.
+
+    Shape: `(T, N, inputSize) -> (T, N, hiddenSize)`.
+    """
 
     _new_mode: ClassVar[str] = "CUDNN_LSTM"
 
 
 @register("cudnn.GRU")
 class GRU(RNN):
-    """What torch.nn.GRU computes."""
+    """What torch.nn.GRU computes. The arguments are RNN's.
+
+    Shape: `(T, N, inputSize) -> (T, N, hiddenSize)`.
+    """
 
     _new_mode: ClassVar[str] = "CUDNN_GRU"
 
 
 @register("cudnn.BLSTM")
 class BLSTM(RNN):
-    """An LSTM in both directions, with their outputs joined."""
+    """An LSTM in both directions, with their outputs joined. The arguments are RNN's.
+
+    Shape: `(T, N, inputSize) -> (T, N, 2 * hiddenSize)`.
+    """
 
     _new_mode: ClassVar[str] = "CUDNN_LSTM"
     _new_directions: ClassVar[int] = 2
@@ -258,7 +316,10 @@ class BLSTM(RNN):
 
 @register("cudnn.BGRU")
 class BGRU(RNN):
-    """A GRU in both directions, with their outputs joined."""
+    """A GRU in both directions, with their outputs joined. The arguments are RNN's.
+
+    Shape: `(T, N, inputSize) -> (T, N, 2 * hiddenSize)`.
+    """
 
     _new_mode: ClassVar[str] = "CUDNN_GRU"
     _new_directions: ClassVar[int] = 2

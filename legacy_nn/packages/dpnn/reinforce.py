@@ -14,10 +14,19 @@ from ...functional.sampling import draw_bernoulli, draw_categorical, draw_gamma,
 from ...nn.core.activity import Activity
 from ...nn.core.arguments import default
 from ...nn.core.criterion import Criterion
+from ...nn.core.extension import extends
 from ...nn.core.module import Formula, Module
 from ...nn.core.parameterless import Parameterless
 from ...nn.core.registry import register
 from ...nn.criteria.pointwise import AveragedCriterion, MSECriterion
+
+
+@extends(Module)
+class _ModuleMethods:
+    def reinforce(self: Any, reward: Tensor) -> None:
+        """Give dpnn's Reinforce layers the `reward` of each sample, for the next backward."""
+        for _, child in self._children():
+            child.reinforce(reward)
 
 
 class _Reinforce(Parameterless):
@@ -161,7 +170,7 @@ class _Reward(AveragedCriterion):
     def updateGradInput(self, input: Activity, target: Activity = None) -> Activity:
         reward, (prediction, baseline) = self._reward(input, target), input
         advantage = torch.sub(*matched(reward, baseline)).to(reward.dtype) / (len(reward) if self.sizeAverage else 1)
-        self.module.reinforce(advantage)
+        self.module.reinforce(advantage)  # type: ignore[attr-defined]
         self.criterion.forward(baseline, reward)
         self.gradInput = [torch.zeros_like(prediction), self.criterion.backward(baseline, reward)]
         return self.gradInput

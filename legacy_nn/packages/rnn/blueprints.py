@@ -1,21 +1,18 @@
-"""The step modules of the LSTMs and GRUs, made of ordinary layers as in Lua, and a way to recognise them.
+"""The step modules of the LSTMs and GRUs, made of ordinary layers as in Lua.
 
 An LSTM step leads from `[x, h, c]` to `[h, c]`, and a GRU step from `[x, h]` to `h`.
 """
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from ... import nn
 from ...nn.core.container import ConcatTable, Sequential
 from ...nn.core.module import Module
 from ...nn.layers.linear import Linear
-from ...nn.layers.noise import Dropout
-from ...t7.values import typename
 from ..nngraph import gModule
-from .clones import is_altered
 from .layers import LinearNoBias, SAdd
 
 __all__: list[str] = []
@@ -47,6 +44,16 @@ def _sum(*modules: Module) -> Module:
     return chain(branches(*modules), nn.CAddTable())  # type: ignore[no-any-return]
 
 
+FAST_LSTM_GATES = "igfo"
+GRU_GATES = "rz"
+
+
+def _named(layer: Module, name: str, gates: str) -> Any:
+    """`layer`, noted as holding the weight `name` of a `Cell` for these `gates`, and their bias if it has one."""
+    vars(layer)["_py_holds"] = name, gates
+    return layer
+
+
 class Design(NamedTuple):
     """The sizes of a cell, and its dropout, which keeps one mask for a whole sequence."""
 
@@ -56,33 +63,40 @@ class Design(NamedTuple):
     mono: bool = False
 
     def dropout(self) -> Module:
-        return Dropout(self.p, lazy=True, mono=self.mono)
+        return nn.Dropout(self.p, lazy=True, mono=self.mono)
 
-    def projections(self, gates: int) -> tuple[Module, Module]:
-        """The layers from the input and from the last output to all gates. Each gate has its own dropout."""
+    def from_input(self, gates: str) -> Any:
+        return _named(Linear(self.inputs, len(gates) * self.outputs), "weight_ih", gates)
 
-        def project(cls: Any, size: int) -> Any:
+    def from_output(self, gates: str) -> Any:
+        return _named(LinearNoBias(self.outputs, len(gates) * self.outputs), "weight_hh", gates)
+
+    def projections(self, gates: str) -> tuple[Module, Module]:
+        """The layers from the input and from the last output to all `gates`. Each gate has its own dropout."""
+
+        def project(linear: Callable[[str], Any]) -> Any:
             if not self.p:
-                return cls(size, gates * self.outputs)
-            copies = branches(*(self.dropout() for _ in range(gates)))
-            return chain(copies, parallel(*(cls(size, self.outputs) for _ in range(gates))), nn.JoinTable(2))
+                return linear(gates)
+            copies = branches(*(self.dropout() for _ in gates))
+            return chain(copies, parallel(*map(linear, gates)), nn.JoinTable(2))
 
-        return project(Linear, self.inputs), project(LinearNoBias, self.outputs)
+        return project(self.from_input), project(self.from_output)
 
 
 def lstm(design: Design, peepholes: bool) -> dict[str, Module]:
     """The fields of an LSTM with a Linear for each gate."""
 
-    def gate(activation: Module, sees_cell: bool) -> Any:
+    def gate(letter: str, activation: Module, sees_cell: bool) -> Any:
         terms = parallel(
-            chain(design.dropout(), Linear(design.inputs, design.outputs)),
-            chain(design.dropout(), LinearNoBias(design.outputs, design.outputs)),
-            *([nn.CMul(design.outputs)] if sees_cell else []),
+            chain(design.dropout(), design.from_input(letter)),
+            chain(design.dropout(), design.from_output(letter)),
+            *([_named(nn.CMul(design.outputs), "peepholes", letter)] if sees_cell else []),
         )
         return chain(*([] if sees_cell else [nn.NarrowTable(1, 2)]), terms, nn.CAddTable(), activation)
 
-    parts = {name: gate(nn.Sigmoid(), peepholes) for name in ("inputGate", "forgetGate", "outputGate")}
-    parts["hiddenLayer"] = gate(nn.Tanh(), False)
+    letters = {"inputGate": "i", "forgetGate": "f", "outputGate": "o"}
+    parts = {name: gate(letter, nn.Sigmoid(), peepholes) for name, letter in letters.items()}
+    parts["hiddenLayer"] = gate("g", nn.Tanh(), False)
     kept, added = _product(parts["forgetGate"], nn.SelectTable(3)), _product(parts["inputGate"], parts["hiddenLayer"])
     cell = _sum(kept, added)
     output = _product(parts["outputGate"], chain(nn.SelectTable(3), nn.Tanh()))
@@ -123,7 +137,7 @@ def fast_lstm_graph(i2g: Module, o2g: Module, size: int, batch_norm: Sequence[An
     from_output = normalised(o2g(h).annotate(name="h2h"), 4 * size, "bn_wh")
     if batch_norm is not None:
         from_output = nn.Add(4 * size)(from_output)
-    i, g, f, o = ([from_input, from_output] - nn.CAddTable() - nn.Reshape(4, size) - nn.SplitTable(2)).split(4)
+    i, g, f, o = (nn.CAddTable()([from_input, from_output]) - nn.Reshape(4, size) - nn.SplitTable(2)).split(4)
     cell = nn.CAddTable()([nn.CMulTable()([f - nn.Sigmoid(), c]), nn.CMulTable()([i - nn.Sigmoid(), g - nn.Tanh()])])
     output = nn.CMulTable()([o - nn.Sigmoid(), normalised(cell, size, "bn_c") - nn.Tanh()])
     return gModule([x, h, c], [output, cell])
@@ -133,8 +147,8 @@ def gru(design: Design, i2g: Module, o2g: Module) -> Any:
     def dropped(*modules: Module) -> Any:
         return chain(*modules, *([design.dropout()] if design.p else []))
 
-    from_input = dropped(nn.SelectTable(1)).add(Linear(design.inputs, design.outputs))
-    from_output = dropped(nn.NarrowTable(2, 2), nn.CMulTable()).add(LinearNoBias(design.outputs, design.outputs))
+    from_input = dropped(nn.SelectTable(1)).add(design.from_input("n"))
+    from_output = dropped(nn.NarrowTable(2, 2), nn.CMulTable()).add(design.from_output("n"))
     candidate = chain(branches(from_input, from_output), nn.CAddTable(), nn.Tanh())
     return chain(
         branches(nn.Identity(), chain(*_gates(i2g, o2g, design.outputs, nn.Sigmoid(), nn.Sigmoid()))),
@@ -177,27 +191,3 @@ def mufuru(design: Design, operations: Sequence[Module]) -> Any:
         branches(nn.SelectTable(2), feature, shares),
         chain(_product(candidates, nn.SelectTable(3)), nn.Sum(1, 3)),
     )
-
-
-_SETTINGS = ("index", "offset", "length", "dimension", "nInputDims", "addend", "negate", "inplace", "batchMode")
-
-
-def outline(module: Module) -> Hashable:
-    """Equal for two step modules if they differ only in their sizes and weights, and in idle dropout."""
-    own = vars(module)
-    if is_altered(module):
-        return object()
-    if isinstance(module, Dropout) and typename(module) == "nn.Dropout":
-        return None if module.p == 0 else object()
-    if type(module) in (Linear, LinearNoBias):
-        return "nn.Linear", own.get("bias") is None, module.gradInput is None
-    if isinstance(module, gModule):
-        return tuple((step.inputs, step.select, step.module and outline(step.module)) for step in module._plan())
-    children = [outline(child) for _, child in module._children()]
-    if type(module) is Sequential:
-        children = [child for child in children if child is not None]
-        if len(children) == 1:
-            return children[0]
-    gates = own["size"][0] if typename(module) == "nn.Reshape" else None
-    description: Any = type(module), gates, *(own.get(name) or None for name in _SETTINGS), *children
-    return description  # type: ignore[no-any-return]

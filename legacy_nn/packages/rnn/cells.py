@@ -2,61 +2,124 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
-from functools import cache
-from typing import Any, ClassVar
+import warnings
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar, TypeVar
 
 import torch
 from torch import Tensor
 
-from ...functional.recurrent import GATES_IGFO, fused_layer, reorder_gates
 from ...nn.core.activity import Activity, describe
-from ...nn.core.module import Module, Pass
+from ...nn.core.module import Module
 from ...nn.core.registry import register
-from ...nn.core.tape import Tape
-from .._shared.sequence_layer import MIN_FUSED_STEPS
+from .._shared.description import Description, Masking, Wiring
 from . import blueprints
-from .blueprints import Design, outline
 from .clones import is_altered
-from .stepping import AbstractRecurrent, Steps
+from .known_steps import cell_of
+from .masking import MaskZero
+from .stepping import AbstractRecurrent
 
 __all__ = ["GRU", "LSTM", "FastLSTM", "MuFuRu"]
 
-
-@cache
-def _known_steps() -> dict[Hashable, str]:
-    design = Design(1, 1)
-    with torch.random.fork_rng(devices=[]), torch.device("cpu"):
-        return {
-            outline(blueprints.fast_lstm(*design.projections(4), 1)): "fast_lstm",
-            outline(blueprints.fast_lstm_graph(*design.projections(4), 1)): "fast_lstm",
-            outline(blueprints.lstm(design, False)["recurrentModule"]): "lstm",
-            outline(blueprints.lstm(design, True)["recurrentModule"]): "peephole_lstm",
-            outline(blueprints.gru(design, *design.projections(2))): "gru",
-        }
+Self = TypeVar("Self", bound="WithCell")
 
 
-def kind_of_step(module: Module) -> str | None:
-    """Which of the constructors' steps `module` is, if it is one. Files may hold any module in their place."""
-    return _known_steps().get(outline(module))
+class Gated(AbstractRecurrent):
+    """An LSTM or a GRU, whose steps are vectors or batches of them."""
 
-
-def as_batches(steps: Steps) -> Tensor | None:
-    """The steps as one tensor (time, batch, features), if they are batches of vectors and worth fusing."""
-    if len(steps) < MIN_FUSED_STEPS:
-        return None
-    if isinstance(steps, Tensor):
-        return steps if steps.dim() == 3 else None
-    alike = all(isinstance(step, Tensor) and step.dim() == 2 and step.shape == steps[0].shape for step in steps)
-    return torch.stack(list(steps)) if alike else None
-
-
-def stacked(steps: Steps) -> Tensor:
-    return steps if isinstance(steps, Tensor) else torch.stack(list(steps))
-
-
-class _Cell(AbstractRecurrent):
     _print_style: ClassVar[str] = "leaf"
+
+    def _sizes(self) -> tuple[int, int, int]:
+        """The sizes of the input, the cell and the output."""
+        raise NotImplementedError
+
+    def _or_zeros(self, state: Tensor | None, input: Activity, size: int) -> Tensor:
+        if not isinstance(input, Tensor):
+            raise ValueError("the input of a step must be a tensor: a Sequencer takes a whole sequence")
+        if state is None:
+            return input.new_zeros(*input.shape[: input.dim() == 2], size)
+        if input.dim() == state.dim() == 2 and len(input) != len(state):
+            raise ValueError(f"the state is {describe(state)}: call forget() before changing the batch size")
+        return state
+
+    def _step_input(self, input: Activity, step: int) -> Activity:
+        _, hidden, outputs = self._sizes()
+        previous = zip(self._state_after(step - 1), (outputs, hidden), strict=False)
+        return [input, *(self._or_zeros(part, input, size) for part, size in previous)]
+
+    def _summary(self) -> str:
+        inputs, _, outputs = self._sizes()
+        return f"({inputs} -> {outputs})"
+
+
+class WithCell(Gated):
+    """The step leads from `[x, h, c]` to `[h, c]`, and the hidden state is `[h, c]`."""
+
+    _histories: ClassVar[tuple[str, ...]] = (*AbstractRecurrent._histories, "cells", "gradCells")
+    _state_fields: ClassVar[tuple[str, ...]] = ("cell",)
+
+    cells: dict[int, Tensor]
+    gradCells: dict[int, Tensor]
+    userPrevCell: Tensor | None = None
+    userNextGradCell: Tensor | None = None
+
+    def _state_after(self, step: int) -> list[Activity]:
+        if step:
+            return [self._recorded(self.outputs, step), self._recorded(self.cells, step)]
+        if self.startState is not None:
+            return list(_pair(self.startState))
+        return [self._output_of(0), self.cells.get(0) if self.userPrevCell is None else self.userPrevCell]
+
+    def _keep(self, result: Activity, step: int) -> None:
+        self.outputs[step], self.cell = result
+        self.cells[step] = self.cell
+
+    def _cell_gradient(self, step: int) -> Tensor:
+        if step != self.step - 1:
+            return self._recorded(self.gradCells, step)  # type: ignore[no-any-return]
+        given = self.gradCells.get(step) if self.userNextGradCell is None else self.userNextGradCell
+        return torch.zeros_like(self.cells[step]) if given is None else given
+
+    def _step_gradient(self, step: int) -> Activity:
+        return [self._gradOutputs[step], self._cell_gradient(step)]
+
+    def _pass_back(self, gradient: Activity, step: int) -> Activity:
+        self.gradCells[step - 1] = gradient[2]
+        if step == 1:
+            self.userGradPrevCell = gradient[2]
+        return super()._pass_back(gradient, step)
+
+    def getHiddenState(self, step: int | None = None) -> Activity:
+        return self._state_after(self._chosen(step))
+
+    def setHiddenState(self, step: int | None, hiddenState: Activity) -> None:
+        self.outputs[self._chosen(step)], self.cells[self._chosen(step)] = _pair(hiddenState)
+
+    def getGradHiddenState(self, step: int | None = None) -> Activity:
+        return [super().getGradHiddenState(step), self._cell_gradient(self._chosen(step, of_gradient=True))]
+
+    def setGradHiddenState(self, step: int | None, gradHiddenState: Activity) -> None:
+        step = self._chosen(step, of_gradient=True)
+        self.gradOutputs[step], self.gradCells[step] = _pair(gradHiddenState)
+
+    def clearState(self: Self) -> Self:
+        self.userPrevOutput = self.userPrevCell = self.startState = None
+        return super().clearState()
+
+    def _before_type(self) -> None:
+        self.clearState()
+
+
+def _pair(state: Activity) -> Sequence[Tensor]:
+    if not isinstance(state, list | tuple) or len(state) != 2:
+        raise ValueError(f"the state of an LSTM is [output, cell], not {describe(state)}")
+    return state
+
+
+class _Built(Gated):
+    """A cell whose step is built of ordinary layers."""
+
+    _kind: ClassVar[str]
 
     p: float = 0
     mono: bool = False
@@ -68,39 +131,46 @@ class _Cell(AbstractRecurrent):
         self.p = p or 0
         self.mono = bool(mono)
 
-    def _design(self) -> Design:
-        return Design(self.inputSize, self.outputSize, self.p, self.mono)
+    def _design(self) -> blueprints.Design:
+        return blueprints.Design(self.inputSize, self.outputSize, self.p, self.mono)
 
-    def _zero_output(self, input: Activity) -> Tensor:
-        if not isinstance(input, Tensor):
-            raise ValueError("the input of a step must be a tensor: a Sequencer takes a whole sequence")
-        return input.new_zeros(*input.shape[: input.dim() == 2], self.outputSize)
+    def _sizes(self) -> tuple[int, int, int]:
+        return self.inputSize, self.outputSize, self.outputSize
 
-    def _previous_output(self, input: Activity, step: int) -> Tensor:
-        previous: Tensor = super()._previous_output(input, step)
-        if isinstance(input, Tensor) and input.dim() == previous.dim() == 2 and len(input) != len(previous):
-            raise ValueError(f"the state is {describe(previous)}: call forget() before changing the batch size")
-        return previous
-
-    def _summary(self) -> str:
-        return f"({self.inputSize} -> {self.outputSize})"
+    def description(self) -> Description:
+        step, size, has_cell = self.recurrentModule, (self.outputSize,), isinstance(self, WithCell)
+        masks = isinstance(step, MaskZero) and step.nInputDim == 1 and not is_altered(step)
+        cell = cell_of(step._children()[0][1] if masks else step, self._kind)
+        wiring = Wiring(step, [size, size] if has_cell else size, has_cell=has_cell)
+        whole = super().description()._replace(wiring=wiring)
+        return whole if cell is None else whole._replace(cells=[cell], masking=Masking() if masks else None)
 
 
-@register("nn.LSTM", when=lambda fields: {"recurrentModule", "outputSize"} <= fields.keys())
-class LSTM(_Cell):
-    """An LSTM whose gates also see the cell, unless `cell2gate` is false. The output gate sees the new cell.
+def _is_stepwise(fields: Mapping[str, Any]) -> bool:
+    return "outputSize" in fields and not fields.keys().isdisjoint(("recurrentModule", "seqlen"))
 
-    `p` is a dropout whose mask lasts for a sequence, and with `mono` for the whole batch.
+
+@register("nn.LSTM", when=_is_stepwise)
+class LSTM(_Built, WithCell):
+    """One step of an LSTM whose gates also see the cell.
+
+    `c' = f * c + i * tanh(W x + U h + b)` and `h' = o * tanh(c')`. Each of the gates i, f and o is
+    `sigmoid(W x + U h + v * c + b)`, where o sees the new cell.
+
+    Args:
+        inputSize: The features of the input.
+        outputSize: The features of `h` and `c`. By default `inputSize`.
+        rho: How many steps backward can reach.
+        cell2gate: False leaves out `v * c`.
+        p: A dropout on `x` and `h`, whose mask lasts for a sequence.
+        mono: Whether one such mask serves the whole batch.
+
+    Shape: `([N,] inputSize) -> ([N,] outputSize)`.
     """
 
-    _histories: ClassVar[tuple[str, ...]] = (*AbstractRecurrent._histories, "cells", "gradCells")
-    _state_fields: ClassVar[tuple[str, ...]] = ("cell",)
+    _kind: ClassVar[str] = "lstm"
 
-    cells: dict[int, Tensor]
-    gradCells: dict[int, Tensor]
     cell2gate: bool = True
-    userPrevCell: Tensor | None = None
-    userNextGradCell: Tensor | None = None
 
     def __init__(
         self,
@@ -120,86 +190,43 @@ class LSTM(_Cell):
         vars(self).update(blueprints.lstm(self._design(), self.cell2gate))
         return self.recurrentModule
 
-    def _cell(self, time: int) -> Tensor | None:
-        if time:
-            return self._recorded(self.cells, time)  # type: ignore[no-any-return]
-        return self.cells.get(0) if self.userPrevCell is None else self.userPrevCell
-
-    def _step_input(self, input: Activity, step: int) -> Activity:
-        output, cell = self._previous_output(input, step), self._cell(step - 1)
-        return [input, output, self._zero_output(input) if cell is None else cell]
-
-    def _keep(self, result: Activity, step: int) -> None:
-        self.outputs[step], self.cell = result
-        self.cells[step] = self.cell
-
-    def _cell_gradient(self, time: int) -> Tensor:
-        if time != self.step - 1:
-            return self._recorded(self.gradCells, time)  # type: ignore[no-any-return]
-        given = self.gradCells.get(time) if self.userNextGradCell is None else self.userNextGradCell
-        return torch.zeros_like(self.cells[time]) if given is None else given
-
-    def _step_gradient(self, step: int) -> Activity:
-        return [self._gradOutputs[step], self._cell_gradient(step)]
-
-    def _pass_back(self, gradient: Activity, step: int) -> Activity:
-        self.gradCells[step - 1] = gradient[2]
-        if step == 1:
-            self.userGradPrevCell = gradient[2]
-        return super()._pass_back(gradient, step)
-
-    def getHiddenState(self, step: int | None = None) -> Activity:
-        """`[output, cell]` after `step`."""
-        return [super().getHiddenState(step), self._cell(self._time(step))]
-
-    def setHiddenState(self, step: int | None, hiddenState: Activity) -> None:
-        self.outputs[self._time(step)], self.cells[self._time(step)] = _pair(hiddenState)
-
-    def getGradHiddenState(self, step: int | None = None) -> Activity:
-        return [super().getGradHiddenState(step), self._cell_gradient(self._time(step, of_gradient=True))]
-
-    def setGradHiddenState(self, step: int | None, gradHiddenState: Activity) -> None:
-        time = self._time(step, of_gradient=True)
-        self.gradOutputs[time], self.gradCells[time] = _pair(gradHiddenState)
-
-    def clearState(self) -> LSTM:
-        self.userPrevOutput = self.userPrevCell = None
-        return super().clearState()
-
-    def _before_type(self) -> None:
-        self.clearState()
+    def setStartState(self, startState: Activity = None) -> None:
+        """Warns that `startState` has no effect, as it had none on this class in torch/rnn."""
+        if startState is not None:
+            warnings.warn("this LSTM ignores a start state, as in Torch7: RecLSTM takes one", stacklevel=2)
 
     def _upgrade(self, version: int) -> None:
         super()._upgrade(version)
+        vars(self).pop("startState", None)
         # Lua's clearState empties these, and leaves them in place.
         for name in ("userPrevOutput", "userPrevCell"):
             if isinstance(vars(self).get(name), Tensor) and not vars(self)[name].numel():
                 del vars(self)[name]
 
 
-def _pair(state: Activity) -> Sequence[Tensor]:
-    if not isinstance(state, list | tuple) or len(state) != 2:
-        raise ValueError(f"the state of an LSTM is [output, cell], not {describe(state)}")
-    return state
-
-
-def _fused_lstm(x: Tensor, h: Tensor, c: Tensor, w_ih: Tensor, bias: Tensor, w_hh: Tensor) -> tuple[Tensor, ...]:
-    return fused_layer("lstm", x, (h, c), *(reorder_gates(part, GATES_IGFO) for part in (w_ih, w_hh, bias)))
-
-
 @register("nn.FastLSTM")
 class FastLSTM(LSTM):
-    """An LSTM without peepholes. `i2g` and `o2g` give the gates i, g, f, o. Under a Sequencer it runs fused.
+    """One step of an LSTM without peepholes.
 
+    `i, g, f, o = i2g(x) + o2g(h)`, `c' = sigmoid(f) * c + sigmoid(i) * tanh(g)` and `h' = sigmoid(o) * tanh(c')`.
     As in Lua, two settings of the class apply to new layers: `usenngraph` builds the step as a graph, and `bn` adds
-    recurrent batch normalisation, with `eps`, `momentum` and `affine`.
+    recurrent batch normalisation.
+
+    Args:
+        inputSize: The features of the input.
+        outputSize: The features of `h` and `c`. By default `inputSize`.
+        rho: How many steps backward can reach.
+        eps: That of the batch normalisation.
+        momentum: That of the batch normalisation.
+        affine: That of the batch normalisation.
+        p: A dropout on `x` and `h`, whose mask lasts for a sequence.
+        mono: Whether one such mask serves the whole batch.
+
+    Shape: `([N,] inputSize) -> ([N,] outputSize)`.
     """
 
     usenngraph = False
     bn = False
-
-    # The last fused run: its tape, its sequence, and the output and cell before it.
-    _py_run: list[Any] | None = None
 
     def __init__(
         self,
@@ -218,74 +245,28 @@ class FastLSTM(LSTM):
         super().__init__(inputSize, outputSize, rho, None, p, mono)
 
     def buildModel(self) -> Module:
-        self.i2g, self.o2g = self._design().projections(4)
+        self.i2g, self.o2g = self._design().projections(blueprints.FAST_LSTM_GATES)
         if not (self.usenngraph or self.bn):
             return blueprints.fast_lstm(self.i2g, self.o2g, self.outputSize)  # type: ignore[no-any-return]
         batch_norm = (self.eps, self.momentum, self.affine) if self.bn else None
         return blueprints.fast_lstm_graph(self.i2g, self.o2g, self.outputSize, batch_norm)
 
-    def _can_fuse(self) -> bool:
-        return type(self) is FastLSTM and not is_altered(self) and kind_of_step(self.recurrentModule) == "fast_lstm"
 
-    def _forward_steps(self, inputs: Steps) -> Steps:
-        x = as_batches(inputs) if self._can_fuse() else None
-        if x is None:
-            return super()._forward_steps(inputs)
-        _, h, c = self._step_input(x[0], self.step)
-        weights = self.parameters()[0]
-        if x.shape[2] != weights[0].shape[1] or not h.shape == c.shape == (x.shape[1], weights[2].shape[1]):
-            return super()._forward_steps(inputs)
-        tape = Tape()
-        outputs, _, self.cell = tape.forward(_fused_lstm, [x, h, c, *weights], self.train is not False)
-        self._ran_at_once(outputs)
-        self.cells[self.step - 1] = self.cell
-        self._py_run = [tape, x, h, c]
-        return outputs
+@register("nn.GRU", when=_is_stepwise)
+class GRU(_Built):
+    """One step of a GRU: `h' = (1 - z) * tanh(W x + U (r * h) + b) + z * h`, with `r, z = sigmoid(i2g(x) + o2g(h))`.
 
-    def _advance(self, steps: int) -> Activity:
-        self._py_run = None
-        return super()._advance(steps)
+    Args:
+        inputSize: The features of the input.
+        outputSize: The features of `h`.
+        rho: How many steps backward can reach.
+        p: A dropout on `x` and `h`, whose mask lasts for a sequence.
+        mono: Whether one such mask serves the whole batch.
 
-    def _backward_steps(self, inputs: Steps, gradOutputs: Steps, step: Pass) -> Steps:
-        last = self.step - 1
-        if self._py_run is None or len(inputs) != len(self._py_run[1]) or self._step_to_undo(step) != last:
-            return super()._backward_steps(inputs, gradOutputs, step)
-        tape, *sources = self._py_run
-        seeds = [stacked(gradOutputs), self._from_later(last), self._cell_gradient(last)]
-        gradients = tape.backward(_fused_lstm, sources, self.parameters(), seeds, step)
-        return self._undone_at_once(self._pass_back(gradients, self.step - len(inputs)), step)
-
-    def _replay(self) -> None:
-        """Run the last fused sequence again step by step, for those who ask about single steps."""
-        if self._py_run is not None:
-            _, x, h, c = self._py_run
-            progress = self.updateGradInputStep, self.accGradParametersStep, self.gradPrevOutput, self.rho, self.train
-            self.step -= len(x)
-            self._py_unrecorded, self.rho, self.train = self.step - 1, len(x), True
-            self.outputs[self.step - 1], self.cells[self.step - 1] = h, c
-            super()._forward_steps(x)
-            self.updateGradInputStep, self.accGradParametersStep, self.gradPrevOutput, self.rho, self.train = progress
-
-    def _cell(self, time: int) -> Tensor | None:
-        if time and time not in self.cells:
-            self._replay()
-        return super()._cell(time)
-
-    def _module_of(self, time: int) -> Module:
-        self._replay()
-        return super()._module_of(time)
-
-    def forget(self) -> FastLSTM:
-        self._py_run = None
-        return super().forget()
-
-
-@register("nn.GRU", when=lambda fields: {"recurrentModule", "outputSize"} <= fields.keys())
-class GRU(_Cell):
-    """`h = (1 - z) * tanh(W x + U (r * h) + b) + z * h`. `i2g` and `o2g` give the gates r and z.
-
-    `p` is a dropout whose mask lasts for a sequence, and with `mono` for the whole batch.
+    Shape: `([N,] inputSize) -> ([N,] outputSize)`.
     """
+
+    _kind: ClassVar[str] = "reset_first_gru"
 
     def __init__(
         self, inputSize: int, outputSize: int, rho: int | None = None, p: float | None = 0, mono: bool | None = False
@@ -295,11 +276,11 @@ class GRU(_Cell):
 
     def buildModel(self) -> Module:
         """The step, from `[x, h]` to `h`."""
-        self.i2g, self.o2g = self._design().projections(2)
+        self.i2g, self.o2g = self._design().projections(blueprints.GRU_GATES)
         return blueprints.gru(self._design(), self.i2g, self.o2g)  # type: ignore[no-any-return]
 
     def migrate(self, params: Sequence[Tensor]) -> None:
-        """Take the parameters of a GRU without dropout into this one, which has it."""
+        """Take `params`, the parameters of a GRU without dropout, into this one, which has it."""
         if len(params) != 6 or len(self.parameters()[0]) != 9:
             raise ValueError("migrate copies the 6 parameters of a GRU without dropout into a GRU with it")
         (reset, update), (reset_bias, update_bias) = params[0].chunk(2), params[1].chunk(2)
@@ -313,7 +294,18 @@ class GRU(_Cell):
 
 @register("nn.MuFuRu")
 class MuFuRu(GRU):
-    """The multi-function recurrent unit, which learns to mix the `ops` of its state and a new feature. Batches only."""
+    """One step of the multi-function recurrent unit: `h' = sum(softmax(W [x, h]) * op(h, v) for op in ops)`.
+
+    The new feature is `v = sigmoid(V [x, r * h])`, where r is a reset gate.
+
+    Args:
+        inputSize: The features of the input.
+        outputSize: The features of `h`.
+        ops: Some of keep, replace, mul, diff, forget, sqrt_diff, max and min. By default all.
+        rho: How many steps backward can reach.
+
+    Shape: `(N, inputSize) -> (N, outputSize)`.
+    """
 
     def __init__(
         self, inputSize: int, outputSize: int, ops: Sequence[str] | None = None, rho: int | None = None

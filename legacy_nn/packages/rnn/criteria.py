@@ -11,7 +11,7 @@ from ...functional.masking import is_padding
 from ...nn.core.activity import Activity, describe, map_tensors, zeros_like
 from ...nn.core.criterion import Criterion
 from ...nn.core.registry import register
-from ...t7.values import typename
+from ...nn.criteria.composite import ModuleCriterion
 from .masking import gathered, scattered
 from .sequencers import steps_of
 
@@ -68,7 +68,7 @@ class SequencerCriterion(_PerStep):
     sizeAverage: bool = False
 
     def __init__(self, criterion: Criterion, sizeAverage: bool | None = False) -> None:
-        if typename(criterion) == "nn.ModuleCriterion":
+        if isinstance(criterion, ModuleCriterion):
             raise TypeError("the copies for the steps would not share parameters: put the ModuleCriterion outside")
         super().__init__(criterion)
         self.sizeAverage = bool(sizeAverage)

@@ -8,9 +8,10 @@ from torch import Tensor
 
 from ...functional.masking import is_padding, zero_rows
 from ...nn.core.activity import Activity, map_tensors, zeros_like
-from ...nn.core.container import Decorator
-from ...nn.core.module import INPUT_PASS, Module, Pass
+from ...nn.core.module import Module, Pass
 from ...nn.core.registry import register
+from .._shared.description import Description, Masking
+from .._shared.zero_mask import MaskingDecorator
 
 __all__ = ["MaskZero", "TrimZero"]
 
@@ -25,10 +26,17 @@ def gathered(batch: Activity, kept: Tensor) -> Activity:
 
 
 @register("nn.MaskZero")
-class MaskZero(Decorator):
-    """Zeroes the output for the samples whose input, or its first tensor, is all zeros.
+class MaskZero(MaskingDecorator):
+    """`y = module(x)`, but zero for the samples whose input, or its first tensor, is all zeros.
 
-    A sample has `nInputDim` dimensions. As in Lua, the parameters of the last layer inside learn from padding too.
+    As in Lua, the parameters of the last layer inside learn from padding too.
+
+    Args:
+        module: Any module that keeps the batch dimension.
+        nInputDim: The dimensions of one sample.
+        silent: Has no effect.
+
+    Shape: that of `module`.
     """
 
     _py_padding: Tensor | None = None
@@ -36,6 +44,14 @@ class MaskZero(Decorator):
     def __init__(self, module: Module, nInputDim: int, silent: bool | None = False) -> None:
         super().__init__(module)
         self.nInputDim = nInputDim
+
+    def description(self) -> Description:
+        """Which samples are padding."""
+        return Description(masking=Masking(self.nInputDim))
+
+    def setZeroMask(self, zeroMask: Tensor | bool) -> None:
+        """Raises TypeError, whatever `zeroMask` is."""
+        raise TypeError("this class masks rows of zeros: legacy_nn.packages.rnn2.MaskZero takes a mask")
 
     def _padding(self, input: Activity) -> Tensor:
         return is_padding(input, self.nInputDim) if self._py_padding is None else self._py_padding
@@ -45,14 +61,8 @@ class MaskZero(Decorator):
         self.output = zero_rows(self._call(self._inner(), "updateOutput", input), self._py_padding)
         return self.output
 
-    def _backward(self, input: Activity, gradOutput: Activity, step: Pass) -> Activity:
-        inner = self._inner()
-        if step.wants_input:
-            self._call_backward(inner, input, zero_rows(gradOutput, self._padding(input)), INPUT_PASS)
-        if step.scale is not None:
-            method = "accGradParameters" if step.wants_input else step.method
-            self._call_backward(inner, input, gradOutput, Pass(method, False, step.scale))
-        return inner.gradInput
+    def _backward(self, input: Activity, gradOutput: Activity, request: Pass) -> Activity:
+        return self._masked_backward(input, gradOutput, self._padding(input), request)
 
     def _saved_fields(self) -> dict[str, Any]:
         if self._py_padding is None:
@@ -63,7 +73,10 @@ class MaskZero(Decorator):
 
 @register("nn.TrimZero")
 class TrimZero(MaskZero):
-    """As MaskZero, but the module inside never sees the padding."""
+    """As MaskZero, with the same arguments, but the module inside never sees the padding.
+
+    Shape: that of `module`.
+    """
 
     _torch7_buffers: ClassVar[tuple[str, ...]] = ("temp", "gradTemp")
 
@@ -87,8 +100,8 @@ class TrimZero(MaskZero):
         self.output = self._padded(self._call(self._inner(), "updateOutput", self._trimmed(input, padding)), padding)
         return self.output
 
-    def _backward(self, input: Activity, gradOutput: Activity, step: Pass) -> Activity:
+    def _backward(self, input: Activity, gradOutput: Activity, request: Pass) -> Activity:
         padding = self._padding(input)
         trimmed = self._trimmed(input, padding), self._trimmed(gradOutput, padding)
-        gradInput = self._call_backward(self._inner(), *trimmed, step)
-        return self._padded(gradInput, padding) if step.wants_input else None
+        gradInput = self._call_backward(self._inner(), *trimmed, request)
+        return self._padded(gradInput, padding) if request.wants_input else None

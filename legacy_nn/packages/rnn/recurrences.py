@@ -13,34 +13,17 @@ from ...functional.masking import first_tensor
 from ...functional.sequences import norm_penalty_gradient
 from ...nn.core.activity import Activity, describe
 from ...nn.core.container import Sequential
-from ...nn.core.memory import Memory
-from ...nn.core.module import Module, Pass
+from ...nn.core.module import Module
 from ...nn.core.registry import register
 from ...t7.sharing import storage_key
-from ...t7.values import typename
+from .._shared.description import Description, Wiring
 from .blueprints import chain, parallel
-from .cells import FastLSTM, as_batches, stacked
-from .clones import follow, is_altered, shared_clone, tie
+from .clones import follow, shared_clone, tie
 from .layers import CopyGrad
-from .stepping import AbstractRecurrent, Steps, recurrent_in
+from .methods import ModuleMethods
+from .stepping import AbstractRecurrent, recurrent_in
 
 __all__ = ["NormStabilizer", "Recurrence", "Recurrent", "Recursor"]
-
-_ROW_WISE = {
-    f"nn.{name}"
-    for name in ["Linear", "LinearNoBias", "Dropout", "Identity", "Tanh", "Sigmoid", "ReLU", "SoftMax", "LogSoftMax"]
-}
-
-
-def is_row_wise(module: Module) -> bool:
-    """Whether `module` treats each row of a matrix by itself, so that the rows of all steps can pass it at once."""
-    ties_rows = any(vars(module).get(name) for name in ("inplace", "lazy", "mono"))
-    return typename(module) in _ROW_WISE and not ties_rows and module.gradInput is not None and not is_altered(module)
-
-
-def layers_of(module: Module) -> list[Module]:
-    """The chain of layers that `module` is."""
-    return module.modules if type(module) is Sequential and not is_altered(module) else [module]
 
 
 class _PassingOn(AbstractRecurrent):
@@ -55,74 +38,29 @@ class _PassingOn(AbstractRecurrent):
 
 @register("nn.Recursor")
 class Recursor(_PassingOn):
-    """Makes any module fit for backpropagation through time. Recurrent layers inside it advance with it."""
+    """Makes any module fit for backpropagation through time: `y[t] = module(x[t])`.
 
-    # The input of each layer, after a sequence has run layer by layer.
-    _py_between: list[Tensor] | None = None
-    # The gradOutput of each, from the last to the first, for accGradParameters.
-    _py_gradients: list[Tensor]
+    Args:
+        module: The step. Recurrent layers inside it advance with it.
+        rho: How many steps backward can reach.
+
+    Shape: that of `module`.
+    """
 
     def __init__(self, module: Module, rho: int | None = None) -> None:
         super().__init__(rho or 9999999)
         self._wrap(module)
         self.module = module
 
-    def _can_run_by_layer(self) -> bool:
-        layers = layers_of(self.recurrentModule)
-        fit = all(is_row_wise(layer) or (isinstance(layer, FastLSTM) and layer._can_fuse()) for layer in layers)
-        return fit and not is_altered(self) and 0 < len(layers) == len(set(map(id, layers)))
-
-    def _forward_steps(self, inputs: Steps) -> Steps:
-        x = as_batches(inputs) if self._can_run_by_layer() else None
-        if x is None:
-            return super()._forward_steps(inputs)
-        between = []
-        for layer in layers_of(self.recurrentModule):
-            between.append(x)
-            if isinstance(layer, FastLSTM):
-                x = stacked(self._call_layer(layer, "_forward_steps", x))
-            else:
-                x = self._call_layer(layer, "updateOutput", x.flatten(0, 1)).unflatten(0, x.shape[:2])
-        self._ran_at_once(x)
-        self._py_between = between
-        return x
-
-    def _backward_steps(self, inputs: Steps, gradOutputs: Steps, step: Pass) -> Steps:
-        if self._py_between is None or len(inputs) != len(self._py_between[0]):
-            return super()._backward_steps(inputs, gradOutputs, step)
-        gradients = [] if step.wants_input else self._py_gradients
-        if not (step.wants_input or gradients):
-            raise ValueError(f"{step.method} needs an updateGradInput first")
-        gradient = stacked(gradOutputs)
-        scale = () if step.scale is None else (step.scale,)
-        layers = zip(layers_of(self.recurrentModule), self._py_between, strict=True)
-        for position, (layer, x) in enumerate(reversed(list(layers))):
-            if step.wants_input:
-                gradients.append(gradient)
-            if isinstance(layer, FastLSTM):
-                gradient = stacked(self._call_layer(layer, "_backward_steps", x, gradients[position], step))
-            else:
-                self._call_layer(layer, step.method, x.flatten(0, 1), gradients[position].flatten(0, 1), *scale)
-                gradient = layer.gradInput.reshape(x.shape)
-        self._py_gradients = gradients
-        return self._undone_at_once(gradient, step)
-
-    def _call_layer(self, layer: Module, method: str, *arguments: Any) -> Any:
-        if layer is self.recurrentModule:
-            return self._call(layer, method, *arguments)
-        return self._call(self.recurrentModule, "_call", layer, method, *arguments)
-
-    def _advance(self, steps: int) -> Activity:
-        self._py_between, self._py_gradients = None, []
-        return super()._advance(steps)
-
-    def forget(self) -> Recursor:
-        self._py_between, self._py_gradients = None, []
-        return super().forget()
+    def description(self) -> Description:
+        return super().description()._replace(wiring=Wiring(self.recurrentModule))
 
     def maxBPTTstep(self, rho: int) -> None:
-        self.rho = rho
+        super().maxBPTTstep(rho)
         self.recurrentModule.maxBPTTstep(rho)
+
+    def setStartState(self, startState: Activity = None) -> None:
+        self.recurrentModule.setStartState(startState)
 
     def getHiddenState(self, step: int | None = None) -> Activity:
         return self.recurrentModule.getHiddenState(step)
@@ -145,8 +83,15 @@ def as_recurrent(module: Module) -> AbstractRecurrent:
 class Recurrence(AbstractRecurrent):
     """`y[t] = recurrentModule([x[t], y[t - 1]])`, beginning with zeros.
 
-    `outputSize` is the size of one sample's output, or a nested list of sizes. A sample of `x` has `nInputDim`
-    dimensions. The hidden state is `[output, state of the recurrent layers inside]`.
+    The hidden state is `[output, state of the recurrent layers inside]`.
+
+    Args:
+        recurrentModule: The step.
+        outputSize: The size of one sample's output, or a nested list of sizes.
+        nInputDim: The dimensions of one sample of `x`, or of its first tensor.
+        rho: How many steps backward can reach.
+
+    Shape: `([N,] ...) -> ([N,] *outputSize)`.
     """
 
     def __init__(self, recurrentModule: Module, outputSize: Any, nInputDim: int, rho: int | None = None) -> None:
@@ -162,6 +107,9 @@ class Recurrence(AbstractRecurrent):
         size = self.outputSize if size is None else size
         return tuple(size) if isinstance(size[0], int) else [self._output_sizes(part) for part in size]
 
+    def description(self) -> Description:
+        return super().description()._replace(wiring=Wiring(self.recurrentModule, self._output_sizes(), self.nInputDim))
+
     def _zero_output(self, input: Activity) -> Activity:
         x = first_tensor(input)
         if x.dim() - self.nInputDim not in (0, 1):
@@ -176,20 +124,20 @@ class Recurrence(AbstractRecurrent):
         return zeros(self._output_sizes())
 
     def getHiddenState(self, step: int | None = None) -> Activity:
-        return [super().getHiddenState(step), Memory.getHiddenState(self, step)]
+        return [super().getHiddenState(step), ModuleMethods.getHiddenState(self, step)]
 
     def setHiddenState(self, step: int | None, hiddenState: Activity) -> None:
         super().setHiddenState(step, _first(hiddenState))
         if hiddenState[1:] and hiddenState[1] is not None:
-            Memory.setHiddenState(self, step, hiddenState[1])
+            ModuleMethods.setHiddenState(self, step, hiddenState[1])
 
     def getGradHiddenState(self, step: int | None = None) -> Activity:
-        return [super().getGradHiddenState(step), Memory.getGradHiddenState(self, step)]
+        return [super().getGradHiddenState(step), ModuleMethods.getGradHiddenState(self, step)]
 
     def setGradHiddenState(self, step: int | None, gradHiddenState: Activity) -> None:
         super().setGradHiddenState(step, _first(gradHiddenState))
         if gradHiddenState[1:] and gradHiddenState[1] is not None:
-            Memory.setGradHiddenState(self, step, gradHiddenState[1])
+            ModuleMethods.setGradHiddenState(self, step, gradHiddenState[1])
 
 
 def _first(state: Activity) -> Activity:
@@ -202,7 +150,15 @@ def _first(state: Activity) -> Activity:
 class Recurrent(AbstractRecurrent):
     """`y[t] = transfer(merge([input(x[t]), feedback(y[t - 1])]))`, and `y[1] = transfer(start(input(x[1])))`.
 
-    `start` may be a size, for a learned bias. By default `transfer` is a sigmoid and `merge` adds.
+    Args:
+        start: A module, or a size for a learned bias.
+        input: The module of the input.
+        feedback: The module of the last output.
+        transfer: By default Sigmoid.
+        rho: How many steps backward can reach.
+        merge: By default CAddTable.
+
+    Shape: from what `input` takes to what `transfer` gives.
     """
 
     _print_style: ClassVar[str] = "list"
@@ -248,14 +204,17 @@ class Recurrent(AbstractRecurrent):
             follow(twin, module)
         return self.initialModule
 
+    def description(self) -> Description:
+        return super().description()._replace(wiring=Wiring(self.recurrentModule, first=self._first_module()))
+
     def _next_module(self) -> Module:
         if self.step > 1:
             return super()._next_module()
         self._py_unrecorded = self._py_evaluated = 0
         return self._first_module()
 
-    def _module_of(self, time: int) -> Module:
-        return self._first_module() if time == 1 and not self._py_unrecorded else super()._module_of(time)
+    def _module_of(self, step: int) -> Module:
+        return self._first_module() if step == 1 and not self._py_unrecorded else super()._module_of(step)
 
     def _step_modules(self) -> list[Module]:
         return [self.initialModule, *super()._step_modules()]
@@ -271,7 +230,8 @@ class Recurrent(AbstractRecurrent):
             inner.forget()
         return super().forget()
 
-    def maskZero(self, nInputDim: int) -> Recurrent:
+    def maskZero(self, nInputDim: int | bool | None = None) -> Recurrent:
+        """Raises TypeError, whatever `nInputDim` is."""
         raise TypeError("Recurrent cannot mask, because its first step is another module: use Recurrence")
 
     trimZero = maskZero
@@ -290,7 +250,13 @@ class Recurrent(AbstractRecurrent):
 
 @register("nn.NormStabilizer")
 class NormStabilizer(_PassingOn):
-    """Passes a batch on. Backward adds the gradient of `beta * mean((|h[t]| - |h[t - 1]|) ** 2)` for each step."""
+    """Passes a batch on. Backward adds the gradient of `beta * mean((|h[t]| - |h[t - 1]|) ** 2)` for each step.
+
+    Args:
+        beta: The weight of the penalty.
+
+    Shape: `(N, features) -> (N, features)`.
+    """
 
     _print_style: ClassVar[str] = "leaf"
 

@@ -2,22 +2,21 @@
 
 from __future__ import annotations
 
-import math
 from typing import Any, ClassVar, TypeVar
 
-import torch
 from torch import Tensor
 
 from ... import nn
-from ...functional.recurrent import gru_steps, reorder_gates
 from ...nn.core.activity import Activity
 from ...nn.core.container import Decorator
 from ...nn.core.module import Module, Pass
 from ...nn.core.registry import register
-from .._shared.sequence_layer import SequenceLayer, lstm
+from .._shared.description import Description, Masking, first_set
+from .._shared.sequence_layer import SequenceLayer
 from .blueprints import branches, chain
 from .cells import GRU, FastLSTM
 from .clones import Aliasing
+from .known_steps import named_weights
 from .layers import SeqReverseSequence
 from .sequencers import ForgettingBetweenModes
 
@@ -42,20 +41,29 @@ class _Layer(ForgettingBetweenModes, SequenceLayer):
     gradPrevOutput: Tensor | None = None
     userNextGradCell: Tensor | None = None
 
-    def maskZero(self: Self) -> Self:
-        """Let a row of zeros in the input give zeros, and reset that row's state."""
+    def maskZero(self: Self, v1: bool | None = True) -> Self:
+        """Let a row of zeros in the input give zeros, and reset that row's state. `v1` is taken as true."""
         self.maskzero = True
         return self
+
+    def setZeroMask(self, zeroMask: Tensor | bool) -> None:
+        if self.maskzero:
+            raise ValueError("this class masks rows of zeros: its namesake in legacy_nn.packages.rnn2 takes a mask")
 
     def _batch_first(self) -> bool:
         return self.batchfirst
 
-    def _remembers(self) -> bool:
-        return self.hasMemory()
+    def _masking(self) -> Masking | None:
+        return Masking() if self.maskzero else None
 
-    def _initial(self, name: str) -> Tensor | None:
+    def description(self) -> Description:
+        whole = super().description()
+        given = first_set(self, "userPrevOutput", "userPrevCell") or whole.state.given
+        return whole._replace(state=whole.state._replace(given=given))
+
+    def _initial(self, name: str, batch: int) -> Tensor | None:
         given = self.userPrevCell if name == "c0" else self.userPrevOutput
-        return super()._initial(name) if given is None else given
+        return super()._initial(name, batch) if given is None else given
 
     def _keep_output(self, output: Tensor) -> Tensor:
         self.userPrevOutput = self.userPrevCell = None
@@ -63,25 +71,26 @@ class _Layer(ForgettingBetweenModes, SequenceLayer):
         self.output = self._time_first(output)
         return self.output  # type: ignore[no-any-return]
 
-    def _backward(self, input: Activity, gradOutput: Tensor, step: Pass) -> Activity:
+    def _backward(self, input: Activity, gradOutput: Tensor, request: Pass) -> Activity:
         gradInput, of_states = self._differentiate(
-            input, [gradOutput, self.gradPrevOutput, self.userNextGradCell], step
+            input, [gradOutput, self.gradPrevOutput, self.userNextGradCell], request
         )
         self.gradPrevOutput = self.userNextGradCell = None
         vars(self).update(zip(("userGradPrevOutput", "userGradPrevCell"), of_states, strict=False))
         return gradInput
 
-    def _copy_into(self, cell: Any, pieces: Any) -> Any:
-        """`cell`, with the weights and gradients that `pieces(input matrix, recurrent matrix, bias)` lists."""
-        inputs = self._sizes()[0]
-        for targets, (weight, bias) in zip(cell.to(self.weight).parameters(), self.parameters(), strict=True):
-            for target, source in zip(targets, pieces(weight[:inputs].t(), weight[inputs:].t(), bias), strict=True):
-                target.copy_(source)
-        return cell
+    def _copied_into(self, layer: Any) -> Any:
+        """The step layer `layer`, with copies of the weights and gradients."""
+        step = layer.to(self.weight).recurrentModule
+        for sources, targets in zip(self.parameters(), step.parameters(), strict=True):
+            cell = self._cell(*sources)
+            for (name, gate), target in named_weights(step, targets).items():
+                target.copy_(cell.weights[name].chunk(len(cell.gates))[cell.gates.index(gate)])
+        return layer
 
 
 class _LSTM(_Layer):
-    _gates: ClassVar[int] = 4
+    _kind: ClassVar[str] = "lstm"
     _histories: ClassVar[dict[str, str]] = {"h0": "_output", "c0": "cell"}
     _torch7_buffers: ClassVar[tuple[str, ...]] = (*_BUFFERS, "cell", "grad_c0")
 
@@ -90,14 +99,10 @@ class _LSTM(_Layer):
         self.inputsize = inputsize
         self.hiddensize = hiddensize
         self.outputsize = outputsize or hiddensize
-        self._allocate(*self._sizes())
+        self._allocate()
 
     def _sizes(self) -> tuple[int, int, int]:
         return self.inputsize, self.hiddensize, self.outputsize
-
-    def _run(self, x: Tensor, *states_and_weights: Tensor) -> tuple[Tensor, ...]:
-        h, c, weight, bias, *projection = states_and_weights
-        return lstm(x, h, c, weight, bias, projection[0] if projection else None, self.maskzero)
 
     def _upgrade(self, version: int) -> None:
         super()._upgrade(version)
@@ -106,38 +111,58 @@ class _LSTM(_Layer):
 
 @register("nn.SeqLSTM")
 class SeqLSTM(_LSTM):
-    """An LSTM with the gates i, f, o, g. The input is `x`, `[h0, x]` or `[c0, h0, x]`."""
+    """An LSTM over whole sequences.
+
+    `i, f, o, g = [x[t], h[t - 1]] @ weight + bias`, `c[t] = sigmoid(f) * c[t - 1] + sigmoid(i) * tanh(g)` and
+    `h[t] = sigmoid(o) * tanh(c[t])`.
+
+    Args:
+        inputsize: The features of a step of the input.
+        hiddensize: The features of `h` and `c`.
+        outputsize: Only SeqLSTMP can have another than `hiddensize`.
+
+    Shape: `(T, N, inputsize) -> (T, N, hiddensize)`, or batch first with the field `batchfirst`. The input may be
+    `[h0, x]` or `[c0, h0, x]`, with states of `(N, hiddensize)`.
+    """
 
     def toFastLSTM(self) -> FastLSTM:
         """A FastLSTM with copies of the weights and gradients."""
-        return self._copy_into(  # type: ignore[no-any-return]
-            FastLSTM(self.inputsize, self.outputsize),
-            lambda w_ih, w_hh, bias: [reorder_gates(part, (0, 3, 1, 2)) for part in (w_ih, bias, w_hh)],
-        )
+        return self._copied_into(FastLSTM(self.inputsize, self.outputsize))  # type: ignore[no-any-return]
 
 
 @register("nn.SeqLSTMP")
 class SeqLSTMP(_LSTM):
-    """A SeqLSTM whose output is projected by `weightO` (hiddensize, outputsize) before it is fed back."""
+    """A SeqLSTM whose output is projected before it is fed back: `h[t] = (sigmoid(o) * tanh(c[t])) @ weightO`.
 
-    _parameter_fields: ClassVar[tuple[tuple[str, str], ...]] = (*Module._parameter_fields, ("weightO", "gradWeightO"))
+    Args:
+        inputsize: The features of a step of the input.
+        hiddensize: The features of `c`.
+        outputsize: The features of `h`.
+
+    Shape: `(T, N, inputsize) -> (T, N, outputsize)`, or as SeqLSTM takes its input otherwise.
+    """
 
     def __init__(self, inputsize: int, hiddensize: int, outputsize: int) -> None:
-        self.weightO = torch.empty(hiddensize, outputsize)
-        self.gradWeightO = torch.zeros_like(self.weightO)
+        self._add_projection(hiddensize, outputsize)
         super().__init__(inputsize, hiddensize, outputsize)
-
-    def reset(self, stdv: float | None = None) -> SeqLSTMP:
-        super().reset(1 / math.sqrt(self.hiddensize + self.inputsize) if stdv is None else stdv)
-        self.weightO.normal_(0, 1 / math.sqrt(self.hiddensize + self.outputsize) if stdv is None else stdv)
-        return self
 
 
 @register("nn.SeqGRU")
 class SeqGRU(_Layer):
-    """A GRU with the gates r, z, g, which resets the state before the matrix. The input is `x` or `[h0, x]`."""
+    """A GRU over whole sequences, which resets the state before the matrix.
 
-    _gates: ClassVar[int] = 3
+    `h[t] = (1 - z) * tanh([x[t], r * h[t - 1]] @ W + b) + z * h[t - 1]`, where the gates r and z are sigmoids of
+    `[x[t], h[t - 1]] @ W + b`. The columns of `weight` are those of r, z and the candidate.
+
+    Args:
+        inputSize: The features of a step of the input.
+        outputSize: The features of `h`.
+
+    Shape: `(T, N, inputSize) -> (T, N, outputSize)`, or batch first with the field `batchfirst`. The input may be
+    `[h0, x]`, with `h0` of `(N, outputSize)`.
+    """
+
+    _kind: ClassVar[str] = "reset_first_gru"
     _histories: ClassVar[dict[str, str]] = {"h0": "_output"}
     _torch7_buffers: ClassVar[tuple[str, ...]] = _BUFFERS
 
@@ -145,27 +170,28 @@ class SeqGRU(_Layer):
         super().__init__()
         self.inputSize = inputSize
         self.outputSize = outputSize
-        self._allocate(*self._sizes())
+        self._allocate()
 
     def _sizes(self) -> tuple[int, int, int]:
         return self.inputSize, self.outputSize, self.outputSize
 
-    def _run(self, x: Tensor, *states_and_weights: Tensor) -> tuple[Tensor, ...]:
-        h, weight, bias = states_and_weights
-        return gru_steps(x, h, weight, bias, self.maskzero)
-
     def toGRU(self) -> GRU:
         """A GRU with copies of the weights and gradients."""
-        parts = slice(0, 2 * self.outputSize), slice(2 * self.outputSize, None)
-        return self._copy_into(  # type: ignore[no-any-return]
-            GRU(self.inputSize, self.outputSize),
-            lambda w_ih, w_hh, bias: [tensor[part] for part in parts for tensor in (w_ih, bias, w_hh)],
-        )
+        return self._copied_into(GRU(self.inputSize, self.outputSize))  # type: ignore[no-any-return]
 
 
 @register("nn.SeqBRNN")
 class SeqBRNN(Decorator, Aliasing):
-    """A SeqLSTM in each direction. By default their outputs are added."""
+    """A SeqLSTM in each direction: `y = merge([forward(x), reversed(backward(reversed(x)))])`.
+
+    Args:
+        inputDim: The features of a step of the input.
+        hiddenDim: The features of each direction's output.
+        batchFirst: Whether the input and output are `(N, T, ...)`.
+        merge: By default CAddTable.
+
+    Shape: `(T, N, inputDim) -> (T, N, hiddenDim)`, with the default `merge`.
+    """
 
     def __init__(
         self, inputDim: int, hiddenDim: int, batchFirst: bool | None = False, merge: Module | None = None

@@ -13,27 +13,34 @@ from ...nn.core.activity import Activity, add, describe, is_absent, map_tensors,
 from ...nn.core.container import Decorator
 from ...nn.core.module import Module, Pass
 from ...nn.core.registry import register
+from .._shared.description import Description, State
 from .blueprints import branches, chain
-from .cells import stacked
+from .methods import ModuleMethods
 from .recurrences import as_recurrent
-from .stepping import AbstractRecurrent, StepOwner, Steps
+from .stepping import AbstractRecurrent, Bounded, StepOwner
 
 __all__ = ["AbstractSequencer", "BiSequencer", "BiSequencerLM", "RecurrentAttention", "Repeater", "Sequencer"]
 
 Self = TypeVar("Self", bound="Remembering")
+# A tensor whose first dimension is time, or a list of steps.
+Steps = Any
 
 
-class Remembering(Module):
+class Remembering(Module, ModuleMethods):
     """A layer that can carry its state from one sequence to the next."""
 
     _remember: str = "neither"
 
     def remember(self: Self, remember: str | None = None) -> Self:
+        """Say when the state outlasts a forward: `remember` is "both", the default, "eval", "train" or "neither"."""
         mode = "both" if remember is None else remember
         if mode not in ("both", "eval", "train", "neither"):
             raise ValueError(f'remember takes "both", "eval", "train" or "neither", not {mode!r}')
         self._remember = mode
         return self
+
+    def _remembers(self) -> str:
+        return self._remember if self._remember in ("both", "eval", "train") else "never"
 
     def hasMemory(self) -> bool:
         """Whether the next forward goes on from the last, in the present mode."""
@@ -62,14 +69,21 @@ def steps_of(sequence: Activity, what: str, length: int | None = None) -> Steps:
 
 
 class AbstractSequencer(Remembering, StepOwner):
-    """The base of the containers that take or give a whole sequence."""
+    """The base of the containers that take or give a whole sequence.
+
+    Shape: a sequence is a list of steps, or a tensor `(T, ...)`.
+    """
 
     _print_style: ClassVar[str] = "decorator"
     # Fields that Torch7's methods expect to be tables.
     _torch7_tables: ClassVar[tuple[str, ...]] = ("output",)
 
     def maxBPTTstep(self, rho: int) -> None:
-        """Does nothing: backward always reaches through the whole sequence."""
+        """Ignores `rho`: backward always reaches through the whole sequence."""
+
+    def description(self) -> Description:
+        """When the state of the layers inside outlasts a sequence."""
+        return Description(state=State(self._remembers()))
 
     def _saved_fields(self) -> dict[str, Any]:
         fields = super()._saved_fields()
@@ -87,15 +101,28 @@ class _Unrolling(AbstractSequencer):
     def _modules_changed(self) -> None:
         self.module = self.modules[0] = as_recurrent(self.modules[0])
 
+    def _forward_steps(self, inputs: Steps) -> list[Activity]:
+        return [self._call(self.module, "forward", input) for input in inputs]
+
+    def _backward_steps(self, inputs: Steps, gradOutputs: Steps, request: Pass) -> list[Activity]:
+        steps = list(zip(inputs, steps_of(gradOutputs, "gradOutput", len(inputs)), strict=True))
+        return [self._call(self.module, "_undo", *step, request) for step in reversed(steps)][::-1]
+
     def _upgrade(self, version: int) -> None:
         super()._upgrade(version)
-        # Early releases had no Recursor.
+        # Early releases had no Recursor, and torch/rnn has no `module`.
         self._modules_changed()
 
 
 @register("nn.Sequencer")
 class Sequencer(ForgettingBetweenModes, _Unrolling):
-    """Applies `module` to each step. It forgets before each forward, unless told to `remember`."""
+    """`y[t] = module(x[t])`. It forgets before each forward, unless told to `remember`.
+
+    Args:
+        module: A recurrent layer, or any module, which then goes into a Recursor.
+
+    Shape: `(T, ...) -> (T, ...)`, or a list of steps to a list of steps.
+    """
 
     _state_fields: ClassVar[tuple[str, ...]] = ("_output", "tableoutput", "tablegradinput")
     _torch7_tables: ClassVar[tuple[str, ...]] = ("_output", "tableoutput")
@@ -104,52 +131,60 @@ class Sequencer(ForgettingBetweenModes, _Unrolling):
         self.module.maxBPTTstep(len(steps_of(input, "the input")))
         if not self.hasMemory():
             self.module.forget()
-        outputs = self._call(self.module, "_forward_steps", input)
+        outputs = self._forward_steps(input)
         # Where Torch7 copies, an in-place layer further on must not reach the state.
         if isinstance(input, Tensor):
-            self.output = outputs.clone() if isinstance(outputs, Tensor) else torch.stack(outputs)
+            self.output = torch.stack(outputs)
         else:
-            self.output = list(map_tensors(Tensor.clone, outputs) if self.train is False else outputs)
+            self.output = map_tensors(Tensor.clone, outputs) if self.train is False else outputs
         return self.output
 
-    def _backward(self, input: Steps, gradOutput: Steps, step: Pass) -> Steps:
-        gradOutputs = steps_of(gradOutput, "gradOutput", len(input))
-        gradInputs = self._call(self.module, "_backward_steps", input, gradOutputs, step)
-        if not step.wants_input or gradInputs[0] is None:
+    def _backward(self, input: Steps, gradOutput: Steps, request: Pass) -> Steps:
+        gradInputs = self._backward_steps(input, gradOutput, request)
+        if not request.wants_input or gradInputs[0] is None:
             return None
-        return stacked(gradInputs) if isinstance(input, Tensor) else list(gradInputs)
+        return torch.stack(gradInputs) if isinstance(input, Tensor) else gradInputs
 
 
 @register("nn.Repeater")
-class Repeater(_Unrolling):
-    """Gives `module` the same input for `rho` steps, and lists the outputs."""
+class Repeater(Bounded, _Unrolling):
+    """`y[t] = module(x)`, for the same `x` at each step.
+
+    Args:
+        module: A recurrent layer, or any module, which then goes into a Recursor.
+        rho: The number of steps.
+
+    Shape: what `module` takes, to a list of `rho` of its outputs.
+    """
 
     def __init__(self, module: Module, rho: int) -> None:
         super().__init__(module)
         self.maxBPTTstep(rho)
 
     def maxBPTTstep(self, rho: int) -> None:
-        """Set the number of steps."""
-        self.rho = rho
+        """Set the number of steps to `rho`."""
+        super().maxBPTTstep(rho)
         self.module.maxBPTTstep(rho)
+
+    def description(self) -> Description:
+        return Description(state=State("never"), repeats=self._limit())
 
     def updateOutput(self, input: Activity) -> list[Activity]:
         self.module.forget()
-        self.output = list(map_tensors(Tensor.clone, self._call(self.module, "_forward_steps", [input] * self.rho)))
-        return self.output
+        self.output = map_tensors(Tensor.clone, self._forward_steps([input] * self._limit()))
+        return self.output  # type: ignore[no-any-return]
 
-    def _backward(self, input: Activity, gradOutput: Steps, step: Pass) -> Activity:
-        gradOutputs = steps_of(gradOutput, "gradOutput", self.rho)
-        gradInputs = self._call(self.module, "_backward_steps", [input] * self.rho, gradOutputs, step)
-        return total(gradInputs) if step.wants_input else None
+    def _backward(self, input: Activity, gradOutput: Steps, request: Pass) -> Activity:
+        gradInputs = self._backward_steps([input] * self._limit(), gradOutput, request)
+        return total(gradInputs) if request.wants_input else None
 
     def _upgrade(self, version: int) -> None:
         super()._upgrade(version)
-        if "rho" not in vars(self):
+        if vars(self).keys().isdisjoint(("rho", "seqlen")):
             self.rho = vars(self)["nStep"]
 
     def _summary(self) -> str:
-        return f"({self.rho} steps)"
+        return f"({self._limit()} steps)"
 
 
 class _TwoWay(AbstractSequencer):
@@ -174,8 +209,15 @@ def _reversed(sequencer: Module) -> Any:
 class BiSequencer(Decorator, _TwoWay):
     """Runs `forward` along a list of steps and `backward` against it, and merges their outputs at each step.
 
-    By default `backward` is a fresh copy of `forward`, and the vectors are joined. As in Lua, `remember` does not
-    reach the sequencers inside: call it on `fwdSeq`.
+    As in Lua, `remember` does not reach the sequencers inside: call it on `fwdSeq`.
+
+    Args:
+        forward: The step of the forward direction.
+        backward: That of the other. By default a copy of `forward` with new weights.
+        merge: A module for each pair of outputs. By default they are joined, and a number says how many dimensions
+            a sample has.
+
+    Shape: `[([N,] ...), ...] -> [([N,] ...), ...]`, with an entry for each step.
     """
 
     def __init__(self, forward: Module, backward: Module | None = None, merge: Module | int | None = None) -> None:
@@ -189,7 +231,12 @@ class BiSequencer(Decorator, _TwoWay):
 class BiSequencerLM(_TwoWay):
     """A BiSequencer in which step `t` sees only the steps before and after it, and zeros where there are none.
 
-    `forward` and `backward` are recurrent modules, or else take whole sequences.
+    Args:
+        forward: A recurrent layer, or else a module that takes whole sequences.
+        backward: The same for the other direction. By default a copy of `forward` with new weights.
+        merge: As BiSequencer's.
+
+    Shape: `[([N,] ...), ...] -> [([N,] ...), ...]`, with an entry for each of two or more steps.
     """
 
     _print_style: ClassVar[str] = "list"
@@ -204,6 +251,10 @@ class BiSequencerLM(_TwoWay):
         self._fwd, self._bwd, self._merge = self.fwdSeq, _reversed(self.bwdSeq), chain(nn.ZipTable(), self.mergeSeq)
         self.add(self._fwd).add(self._bwd).add(self._merge)
 
+    def setZeroMask(self, zeroMask: Tensor | bool) -> None:
+        """Raises TypeError, whatever `zeroMask` is."""
+        raise TypeError("BiSequencerLM takes no zero mask, because each direction leaves out a step")
+
     def updateOutput(self, input: Activity) -> Activity:
         if not isinstance(input, list | tuple) or len(input) < 2:
             raise ValueError("the input must be a list of two or more steps")
@@ -213,11 +264,11 @@ class BiSequencerLM(_TwoWay):
         self.output = self._call(self._merge, "updateOutput", self._mergeInput)
         return self.output
 
-    def _backward(self, input: Activity, gradOutput: Activity, step: Pass) -> Activity:
-        of_before, of_after = self._call_backward(self._merge, self._mergeInput, gradOutput, step)
-        early = self._call_backward(self._fwd, list(input[:-1]), of_before[1:], step)
-        late = self._call_backward(self._bwd, list(input[1:]), of_after[:-1], step)
-        return add([*early, None], [None, *late]) if step.wants_input else None
+    def _backward(self, input: Activity, gradOutput: Activity, request: Pass) -> Activity:
+        of_before, of_after = self._call_backward(self._merge, self._mergeInput, gradOutput, request)
+        early = self._call_backward(self._fwd, list(input[:-1]), of_before[1:], request)
+        late = self._call_backward(self._bwd, list(input[1:]), of_after[:-1], request)
+        return add([*early, None], [None, *late]) if request.wants_input else None
 
 
 @register("nn.RecurrentAttention")
@@ -225,6 +276,14 @@ class RecurrentAttention(AbstractSequencer):
     """For `nStep` steps, `h = rnn([input, action(h)])`, beginning with zeros of `hiddenSize`. Lists each `h`.
 
     With `forwardActions` it lists `[h, action]`. The action learns by `reinforce`, and not through `rnn`.
+
+    Args:
+        rnn: The recurrent layer.
+        action: The module that chooses where to look.
+        nStep: The number of steps.
+        hiddenSize: The size of one sample of `h`.
+
+    Shape: `(N, ...) -> [(N, *hiddenSize), ...]`.
     """
 
     _print_style: ClassVar[str] = "list"
@@ -251,15 +310,15 @@ class RecurrentAttention(AbstractSequencer):
         self.output = [[hidden, action] if self.forwardActions else hidden for hidden, action in pairs]
         return self.output
 
-    def _backward(self, input: Tensor, gradOutput: Steps, step: Pass) -> Activity:
+    def _backward(self, input: Tensor, gradOutput: Steps, request: Pass) -> Activity:
         steps_of(gradOutput, "gradOutput", self.nStep)
         gradInput = from_action = None
         for time in reversed(range(self.nStep)):
             action = self.actions[time]
             of_hidden, of_action = gradOutput[time] if self.forwardActions else (gradOutput[time], zeros_like(action))
-            gradients = self._call_backward(self.rnn, [input, action], add(from_action, of_hidden), step)
-            from_action = self._call_backward(self.action, self._py_hidden[time], of_action, step)
-            if step.wants_input and not is_absent(gradients):
+            gradients = self._call_backward(self.rnn, [input, action], add(from_action, of_hidden), request)
+            from_action = self._call_backward(self.action, self._py_hidden[time], of_action, request)
+            if request.wants_input and not is_absent(gradients):
                 gradInput = add(gradInput, gradients[0])
         return gradInput
 

@@ -16,34 +16,21 @@ from ...nn.core.registry import register
 from ...nn.layers.shape import View
 from ...t7.errors import printable
 from ...t7.values import table_items
+from .._shared.folding import Folding, fold_and_unfold
 from .layers import LSTM, VanillaRNN
 
 __all__ = ["LanguageModel", "TemporalAdapter"]
 
 
-def _views() -> tuple[View, View]:
-    return View(1, 1, -1).setNumInputDims(3), View(1, -1).setNumInputDims(2)
-
-
-class _Folding(Module):
+class _Net(Folding):
     net: Sequential
-
-    def _view_pairs(self) -> list[tuple[View, View]]:
-        """Each view from (N, T, D) to (N * T, D), with the one that leads back."""
-        raise NotImplementedError
 
     def _children(self) -> list[tuple[str, Module]]:
         net = vars(self).get("net")
         return [("net", net)] if isinstance(net, Module) else []
 
     def updateOutput(self, input: Tensor) -> Tensor:
-        if input.dim() < 2:
-            raise ValueError("the input must begin with the dimensions batch x time")
-        batch, steps = input.shape[:2]
-        for fold, unfold in self._view_pairs():
-            for view, size in ((fold, (batch * steps, -1)), (unfold, (batch, steps, -1))):
-                if tuple(view.size) != size:
-                    view.resetSize(*size)
+        self._fit_views(input)
         self.output = self._call(self.net, "updateOutput", input)
         return self.output  # type: ignore[no-any-return]
 
@@ -54,22 +41,27 @@ class _Folding(Module):
 
 
 @register("nn.TemporalAdapter")
-class TemporalAdapter(_Folding):
+class TemporalAdapter(_Net):
     """Applies `module`, from (N, A) to (N, B), to every step of (N, T, A).
 
     As in Lua, it hides `module` from `parameters`, `training` and `evaluate`, which therefore does not learn.
+
+    Args:
+        module: A layer that takes a batch of vectors.
+
+    Shape: `(N, T, A) -> (N, T, B)`.
     """
 
     def __init__(self, module: Module) -> None:
         super().__init__()
-        self.view_in, self.view_out = _views()
+        self.view_in, self.view_out = fold_and_unfold()
         self.net = Sequential().add(self.view_in).add(module).add(self.view_out)
 
-    def _view_pairs(self) -> list[tuple[View, View]]:
+    def folds(self) -> list[tuple[View, View]]:
         return [(self.view_in, self.view_out)]
 
-    def _backward(self, input: Tensor, gradOutput: Tensor, step: Pass) -> Activity:
-        return self._call(self.net, "updateGradInput", input, gradOutput) if step.wants_input else None
+    def _backward(self, input: Tensor, gradOutput: Tensor, request: Pass) -> Activity:
+        return self._call(self.net, "updateGradInput", input, gradOutput) if request.wants_input else None
 
     def training(self) -> TemporalAdapter:
         self.train = True
@@ -81,11 +73,17 @@ class TemporalAdapter(_Folding):
 
 
 @register("nn.LanguageModel", when=lambda fields: {"net", "rnns", "idx_to_token", "view1", "view2"} <= fields.keys())
-class LanguageModel(_Folding):
-    """Scores the next token: from indices (N, T), which count from 1, to (N, T, vocab_size).
+class LanguageModel(_Net):
+    """Scores the next token of each step.
 
-    Each forward goes on from the last, until `resetStates`. The settings come as a table or as keywords:
-    idx_to_token, model_type ("lstm" or "rnn"), wordvec_size, rnn_size, num_layers, dropout and batchnorm (0 or 1).
+    A lookup table, `num_layers` recurrent layers and a Linear. Each forward goes on from the last, until `resetStates`.
+
+    Args:
+        kwargs: The settings idx_to_token, model_type ("lstm" or "rnn"), wordvec_size, rnn_size and num_layers, and
+            optionally dropout and batchnorm (0 or 1).
+        **more: The same settings, as keywords.
+
+    Shape: `(N, T) -> (N, T, vocab_size)`, from indices that count from 1.
     """
 
     def __init__(self, kwargs: Mapping[str, Any] | None = None, **more: Any) -> None:
@@ -122,13 +120,13 @@ class LanguageModel(_Folding):
             self.rnns.append(rnn)
             self.net.add(rnn)
             if self.batchnorm == 1:
-                fold, unfold = _views()
+                fold, unfold = fold_and_unfold()
                 self.bn_view_in.append(fold)
                 self.bn_view_out.append(unfold)
                 self.net.add(fold).add(nn.BatchNormalization(self.rnn_size)).add(unfold)
             if self.dropout > 0:
                 self.net.add(nn.Dropout(self.dropout))
-        self.view1, self.view2 = _views()
+        self.view1, self.view2 = fold_and_unfold()
         self.net.add(self.view1).add(nn.Linear(self.rnn_size, self.vocab_size)).add(self.view2)
 
     def _upgrade(self, version: int) -> None:
@@ -136,11 +134,11 @@ class LanguageModel(_Folding):
         for name in ("bn_view_in", "bn_view_out"):
             vars(self).setdefault(name, [])
 
-    def _view_pairs(self) -> list[tuple[View, View]]:
+    def folds(self) -> list[tuple[View, View]]:
         return [*zip(self.bn_view_in, self.bn_view_out, strict=True), (self.view1, self.view2)]
 
-    def _backward(self, input: Tensor, gradOutput: Tensor, step: Pass) -> Activity:
-        return self._call_backward(self.net, input, gradOutput, step)
+    def _backward(self, input: Tensor, gradOutput: Tensor, request: Pass) -> Activity:
+        return self._call_backward(self.net, input, gradOutput, request)
 
     def accUpdateGradParameters(self, input: Tensor, gradOutput: Tensor, lr: float) -> None:
         self._call(self.net, "accUpdateGradParameters", input, gradOutput, lr)
@@ -158,7 +156,7 @@ class LanguageModel(_Folding):
 
     def resetStates(self) -> None:
         """Let the next forward begin a new text."""
-        self.forget()
+        self.forget()  # type: ignore[attr-defined]
 
     def encode_string(self, s: str) -> Tensor:
         """The index of each character, counting from 1."""

@@ -15,18 +15,7 @@ def gradients(model, x, gradient):
     return [output, model.backward(x, gradient), *(part.clone() for part in model.parameters()[1])]
 
 
-def test_a_fused_sequence_is_the_same_as_its_steps(device, doubles, monkeypatch):
-    step = chain(rnn.FastLSTM(3, 4), nn.Linear(4, 4), rnn.FastLSTM(4, 2), nn.LogSoftMax()).to(device)
-    x, gradient = (torch.randn(6, 2, size, device=device) for size in (3, 2))
-    calls, kernel = [], torch.lstm
-    monkeypatch.setattr(torch, "lstm", lambda *arguments: calls.append(1) or kernel(*arguments))
-    fused = gradients(rnn.Sequencer(step), x, gradient)
-    assert len(calls) == 2
-    torch.testing.assert_close(gradients(rnn.Sequencer(chain(step)), x, gradient), fused)
-    assert len(calls) == 2
-
-
-def test_single_steps_can_be_undone_after_a_fused_forward(doubles):
+def test_single_steps_can_be_undone_after_a_sequence(doubles):
     cell, x, gradient = rnn.FastLSTM(3, 4), torch.randn(5, 2, 3), torch.randn(5, 2, 4)
     expected = gradients(rnn.Sequencer(cell), x, gradient)[1]
     rnn.Sequencer(cell).forward(x)
@@ -35,7 +24,7 @@ def test_single_steps_can_be_undone_after_a_fused_forward(doubles):
     )
 
 
-def test_a_frozen_part_is_not_trained_by_the_fused_kernel():
+def test_a_frozen_part_is_not_trained():
     cell, x = rnn.FastLSTM(3, 4), torch.randn(5, 2, 3)
     cell.i2g.accGradParameters = lambda *arguments: None
     gradients(rnn.Sequencer(cell), x, torch.randn(5, 2, 4))
