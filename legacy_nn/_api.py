@@ -6,6 +6,7 @@ from .checking.verifying import verify
 from .convert import ConversionError, to_onnx, to_source, to_torch
 from .convert.whole_file import convert_file
 from .files.checkpoint import find_models
+from .files.counting import parameter_count
 from .files.load_lua import load_lua
 from .files.loading import from_torchfile, load, load_all
 from .files.running import run_file
@@ -15,13 +16,14 @@ from .nn.core.assumptions import AssumptionWarning
 from .nn.core.errors import LayerError
 from .nn.core.registry import register
 from .nn.core.unknown import UnknownClassError
-from .t7 import FormatError, LuaFunction, Storage, Table, TorchObject, typename
+from .t7 import FormatError, LazyTensor, LuaFunction, Storage, Table, TorchObject, typename
 
 __all__ = [
     "AssumptionWarning",
     "ConversionError",
     "FormatError",
     "LayerError",
+    "LazyTensor",
     "LuaFunction",
     "Storage",
     "Table",
@@ -41,6 +43,7 @@ __all__ = [
     "nvmatrix",
     "ops",
     "optim",
+    "parameter_count",
     "register",
     "run_file",
     "save",

@@ -8,24 +8,29 @@ import math
 import re
 import zipfile
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
+import torch
 from torch import Tensor
 
+from ..files.needs import looks_like_layer
 from ..files.writing import replacing
 from ..nn.core.base import Layer
 from ..nn.core.container import Sequential
 from ..nn.core.module import Module
 from ..t7.keys import entries, key_text
+from ..t7.lazy import LazyTensor
+from ..t7.sharing import bytes_of
 from ..t7.traversal import holders, tensors_in
 from ..t7.values import LuaFunction, LuaObject, Storage, typename
 from .plan.names import Namespace
 
 # JSON readers recurse.
 _DEEPEST = 100
+_PART = 1 << 20
 _BOOKKEEPING = ("modules", "output", "gradInput", "train", "name")
 
 
@@ -46,7 +51,7 @@ class PlainData:
     """`root` as a JSON `tree` that names its `arrays`. `left_out` has the keys of what neither can hold."""
 
     def __init__(self, root: Any, converted: Module | None) -> None:
-        self.arrays: dict[str, Tensor] = {}
+        self.arrays: dict[str, Tensor | LazyTensor] = {}
         self.left_out: list[str] = []
         self._converted, self._names = converted, Namespace()
         self._places: dict[int, str] = {}
@@ -59,7 +64,7 @@ class PlainData:
         self.tree = top[0]
 
     def _value(self, value: Any, place: str, depth: int) -> Any:
-        if isinstance(value, Tensor | Storage):
+        if isinstance(value, Tensor | LazyTensor | Storage):
             return self._array(value, place)
         if isinstance(value, float) and not math.isfinite(value):
             return {"$number": str(value)}
@@ -71,22 +76,17 @@ class PlainData:
         if isinstance(value, Module) and value is self._converted:
             fields = attached_data(value)
             return self._table({"$model": typename(value)}, list(fields.items()), place, depth)
-        if isinstance(value, Layer | LuaFunction) or depth > _DEEPEST:
+        if isinstance(value, Layer | LuaFunction) or looks_like_layer(value) or depth > _DEEPEST:
             self.left_out.append(place)
             return {"$left_out": typename(value) or ("function" if isinstance(value, LuaFunction) else "deep table")}
         items = entries(value)
         if isinstance(value, list):
             return self._list([item for _, item in items], place, depth)
         result: dict[str, Any] = {"$class": typename(value)} if isinstance(value, LuaObject) else {}
-        if isinstance(value, LuaObject) and value._py_origin is not None:
-            items += [
-                *value._py_origin.hidden.items(),
-                *[("$preamble", value._py_origin.preamble)] * bool(value._py_origin.preamble),
-            ]
-        keys = [key for key, _ in items]
-        if all(type(key) in (str, int, float) for key in keys) and len({*map(str, keys), *result}) == len(keys) + len(
-            result
-        ):
+        if isinstance(value, LuaObject) and value._py_origin is not None and value._py_origin.preamble:
+            items.append(("$preamble", value._py_origin.preamble))
+        names = [*result, *(str(key) for key, _ in items if type(key) in (str, int, float))]
+        if len(set(names)) == len(result) + len(items):
             return self._table(result, items, place, depth)
         return result | {"$pairs": [self._list(list(pair), _below(place, pair[0]), depth + 2) for pair in items]}
 
@@ -98,7 +98,7 @@ class PlainData:
         self._pending += ((result, str(key), item, _below(place, key), depth + 1) for key, item in items)
         return result
 
-    def _array(self, value: Tensor | Storage, place: str) -> dict[str, Any]:
+    def _array(self, value: Tensor | LazyTensor | Storage, place: str) -> dict[str, Any]:
         tensor = value.tensor if isinstance(value, Storage) else value
         if id(value) not in self._places:
             # The name becomes a path in a zip archive.
@@ -118,7 +118,26 @@ class PlainData:
             with replacing(f"{stem}.npz") as file, zipfile.ZipFile(file, "w") as archive:
                 for name, tensor in self.arrays.items():
                     with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
-                        np.save(member, tensor.numpy())
+                        _write_array(member, tensor)
+
+
+def _write_array(file: IO[bytes], tensor: Tensor | LazyTensor) -> None:
+    """As `np.save`, a part at a time: a data set may be larger than memory."""
+    descr = np.lib.format.dtype_to_descr(torch.empty(0, dtype=tensor.dtype).numpy().dtype)
+    np.lib.format.write_array_header_1_0(file, {"descr": descr, "fortran_order": False, "shape": tuple(tensor.shape)})
+    for index in _parts(tensor.shape):
+        file.write(bytes_of(tensor[index].contiguous()))
+
+
+def _parts(shape: Sequence[int]) -> Iterator[tuple[int | slice, ...]]:
+    """Indices that cover a tensor in order, each with at most `_PART` elements."""
+    row = math.prod(shape[1:])
+    if math.prod(shape) <= _PART:
+        yield ()
+    elif row > _PART:
+        yield from ((at, *rest) for at in range(shape[0]) for rest in _parts(shape[1:]))
+    else:
+        yield from ((slice(at, at + _PART // row),) for at in range(0, shape[0], _PART // row))
 
 
 def _below(place: str, key: Any) -> str:

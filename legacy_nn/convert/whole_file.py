@@ -17,6 +17,8 @@ from ..files.writing import FilePath, replacing, staged
 from ..nn.core.activity import Activity, describe, map_tensors
 from ..nn.core.module import Module
 from ..t7.errors import printable
+from ..t7.limits import check_expansion
+from ..t7.reader import Contents
 from .building import to_torch
 from .checking import checked_error, expected_output
 from .onnx import export
@@ -125,7 +127,7 @@ def convert_file(
         example = example_input(model, *input_shape) if input is None else read_input(Path(input), model, input_key)
 
     with staged(destination.folder) as staging:
-        notes = _write_data(contents.part if model is None else contents.root, model, staging / destination.data_stem)
+        notes = _write_data(contents, model, staging / destination.data_stem)
         if model is not None:
             path = staging / destination.model_files[0]
             if destination.format == "onnx":
@@ -141,10 +143,12 @@ def convert_file(
     return Converted([destination.folder / name for name in written], notes + destination.remarks(written))
 
 
-def _write_data(root: Any, model: Module | None, stem: Path) -> list[str]:
+def _write_data(contents: Contents, model: Module | None, stem: Path) -> list[str]:
+    root = contents.part if model is None else contents.root
     if model is not None and root is model and not attached_data(model):
         return []
     data = PlainData(root, model)
+    check_expansion(data.arrays.values(), "the data to convert", contents.size)
     data.write(stem)
     left_out = printable(", ".join(data.left_out), 400)
     return [f"left out, being other modules or Lua code: {left_out}"] if data.left_out else []

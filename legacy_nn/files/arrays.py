@@ -16,6 +16,7 @@ from ..nn.core.module import Module
 from ..packages import char_rnn, nnx
 from ..t7.errors import printable
 from ..t7.keys import entries, key_text
+from ..t7.limits import check_expansion
 from .loading import load_contents
 from .pictures import Preprocessing, image_format
 from .saving import save
@@ -48,7 +49,8 @@ def _is_activity(value: Any, seen: set[int], depth: int = _NESTING) -> bool:
 
 
 def _from_torch7(path: Path, key: str | None) -> Activity:
-    value = load_contents(path, key=key).part
+    contents = load_contents(path, key=key)
+    value = contents.part
     if isinstance(value, Mapping):
         floats = [item for item in value.values() if isinstance(item, Tensor) and item.is_floating_point()]
         if "input" not in value and len(floats) != 1:
@@ -57,6 +59,7 @@ def _from_torch7(path: Path, key: str | None) -> Activity:
         value = value["input"] if "input" in value else floats[0]
     if not _is_activity(value, set()):
         raise ValueError(f"{path} holds {describe(value, 1)}, not a tensor or a list of tensors")
+    check_expansion(tensors_of(value), str(path), contents.size)
     return value
 
 

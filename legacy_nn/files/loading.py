@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Iterable
-from enum import Enum, auto
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import torch
+from torch import Tensor
 
 from ..nn.core.base import Device, Layer, move
 from ..nn.core.module import Module
@@ -15,39 +15,51 @@ from ..nn.core.registry import class_for
 from ..nn.core.structure import check_structure
 from ..nn.core.unknown import UnknownModule
 from ..t7.errors import FormatError, printable
-from ..t7.keys import value_at
-from ..t7.limits import is_endless
-from ..t7.reader import Contents, Progress, Source, read, source_name
+from ..t7.limits import check_expansion, is_endless
+from ..t7.reader import Contents, Progress, Source, source_name
 from ..t7.values import TorchObject, reserved_names, typename
 from . import namesakes
+from .leftovers import stale_bytes
+from .needs import Need, Scope, looks_like_layer, read_part
 
 
-class Need(Enum):
-    """What must be read of a file."""
+def load(source: Source, device: Device | None = None, *, key: str | None = None, lazy: bool = False) -> Any:
+    """The value in a Torch7 file. An unreadable file raises FormatError.
 
-    EVERYTHING = auto()
-    # Layers without their gradients.
-    WEIGHTS = auto()
-    # The same, without their last outputs.
-    FORWARD = auto()
-    SHAPES = auto()
-
-
-def load(source: Source, device: Device | None = None) -> Any:
-    """The value in a Torch7 file, given as a path or a binary file object.
-
-    Tensors come to `device`, by default the CPU. An unreadable file raises FormatError.
+    Args:
+        source: A path or a binary file object.
+        device: Where tensors go, by default the CPU.
+        key: Read only this part, such as `"protos.rnn"` or `"nets.2"`. Lists count from 1.
+        lazy: Leave the tensors outside layers in the file, as LazyTensors that read what is indexed.
     """
-    return first_value(source, load_contents(source, device))
+    contents = load_contents(source, device, key=key, need=Need.LAYERS if lazy else Need.EVERYTHING, scope="first")
+    if lazy and contents.stamp is None:
+        reason = "is compressed, in memory, a pipe, or text with Windows line ends"
+        warnings.warn(f"{source_name(source)} {reason}, so all of it was read in spite of `lazy`", stacklevel=2)
+    first_value(source, contents)
+    return contents.part
 
 
 def load_all(source: Source, device: Device | None = None) -> list[Any]:
-    """Every value of a file to which several were written."""
-    return load_contents(source, device).values
+    """Every value of a file to which several were written.
+
+    Args:
+        source: A path or a binary file object.
+        device: Where tensors go, by default the CPU.
+    """
+    contents = load_contents(source, device, scope="all")
+    # A nil is written as four zeros, and nothing pads a file by so little.
+    ends_in_nils = contents.padding in (4, 8) and contents.encoding != "ASCII"
+    return contents.values + [None] * (contents.padding // 4 if ends_in_nils else 0)
 
 
 def from_torchfile(value: Any, device: Device | None = None) -> Any:
-    """What `load` would give, made from the result of `torchfile.load`. The arrays are copied."""
+    """What `load` would give, made from the result of `torchfile.load`. The arrays are copied.
+
+    Args:
+        value: What `torchfile.load` gave.
+        device: Where tensors go, by default the CPU.
+    """
     from ..t7.from_torchfile import convert  # Nothing else needs torchfile.
 
     with torch.inference_mode(False):
@@ -60,16 +72,19 @@ def load_contents(
     *,
     key: str | None = None,
     need: Need = Need.EVERYTHING,
+    scope: Scope = "root",
     progress: Progress | None = None,
 ) -> Contents:
+    """A file's contents, whose `part` is what `key` leads to. Objects outside that part stay inert."""
     with torch.inference_mode(False):
-        contents = read(source, skip_payloads=need is Need.SHAPES, progress=progress)
-        contents.part = value_at(contents.root, key or "")
-        return _revived(contents, device, source_name(source))
+        contents = _revived(read_part(source, key, need, scope, progress), device, source_name(source))
+    if warning := stale_bytes(contents):
+        warnings.warn(f"{source_name(source)}: {warning}", stacklevel=3)
+    return contents
 
 
 def first_value(source: Source, contents: Contents) -> Any:
-    if len(contents.values) > 1:
+    if len(contents.values) > 1 and not contents.stale:
         message = f"{source_name(source)} holds {len(contents.values)} values. This is the first: load_all gives all."
         warnings.warn(message, stacklevel=3)
     return contents.values[0]
@@ -83,6 +98,7 @@ def _revived(contents: Contents, device: Device | None, name: str) -> Contents:
         for value in objects:
             _assign_class(value, id(value) in listed)
         modules: list[Module] = [value for value in objects if isinstance(value, Module)]
+        check_expansion(_copied_tensors(objects), "its layers", contents.size)
         # Upgrades may walk the model, and may find children that old files do not list.
         check_structure(modules, Module._children)
         for value in objects:
@@ -100,8 +116,26 @@ def _revived(contents: Contents, device: Device | None, name: str) -> Contents:
         ) from error
     namesakes.warn_of_assumed_packages(objects, name)
     if device is not None:
-        move(contents.values, None, device, {})
+        _move(contents, device)
     return contents
+
+
+def _copied_tensors(objects: list[TorchObject]) -> Iterator[Tensor]:
+    """What upgrading, running or converting a layer may copy. Scripts keep data of their own on containers."""
+    for layer in objects:
+        if isinstance(layer, Layer):
+            names = vars(layer).keys()
+            if isinstance(layer, Module) and _listed_modules(layer):
+                names &= {name for pair in layer._parameter_fields for name in pair}
+            fields = (vars(layer)[name] for name in names if name not in ("output", "gradInput"))
+            yield from (field for field in fields if isinstance(field, Tensor))
+
+
+def _move(contents: Contents, device: Device) -> None:
+    move(both := [contents.part, contents.values], None, device, {})
+    contents.part = both[0]
+    for tensor in contents.lazy_tensors:
+        tensor.device = torch.device(device)
 
 
 def _listed_modules(parent: TorchObject) -> Iterable[Any]:
@@ -113,8 +147,7 @@ def _assign_class(value: TorchObject, in_container: bool) -> None:
     fields, origin = vars(value), value._py_origin
     cls = class_for(origin.typename, fields) if origin.has_fields else None
     if cls is None or not namesakes.fits(cls, fields):
-        named_as_layer = origin.typename.startswith(("nn.", "cudnn.")) and origin.typename.count(".") == 1
-        if not (cls or in_container or named_as_layer or "gradInput" in fields):
+        if not (cls or in_container or looks_like_layer(value)):
             return
         cls = UnknownModule
     for name in ("output", "gradInput") if issubclass(cls, Layer) else ():

@@ -8,32 +8,26 @@ from typing import Any
 
 from torch import Tensor
 
-from ..nn.core.activity import describe
 from ..nn.core.base import Layer
 from ..nn.core.module import Module
 from ..nn.core.unknown import UnknownModule
+from ..t7 import bare_formats
 from ..t7.keys import entries, key_text
+from ..t7.lazy import LazyTensor
 from ..t7.reader import Source, source_name
 from ..t7.sharing import storage_key
 from ..t7.traversal import holders, tensors_in
 from ..t7.values import LuaFunction, LuaObject, Storage, TorchObject, typename
 from .checkpoint import find_models
+from .counting import parameter_count, place
 from .loading import Need, load_contents
 
 MAX_ENTRIES, MAX_DEPTH, MAX_TEXT = 40, 12, 200
 _STATISTICS = ("running_mean", "running_var")
 
 
-def _place(tensor: Tensor) -> Hashable:
-    return storage_key(tensor), tensor.storage_offset(), tensor.numel()
-
-
 def _parameters(module: Module) -> list[Tensor]:
     return [weight for _, _, weight in module._own_parameters()]
-
-
-def _distinct(tensors: Iterable[Tensor]) -> list[Tensor]:
-    return list({_place(tensor): tensor for tensor in tensors}.values())
 
 
 def _stored_bytes(tensors: Iterable[Tensor]) -> dict[Hashable, int]:
@@ -43,7 +37,7 @@ def _stored_bytes(tensors: Iterable[Tensor]) -> dict[Hashable, int]:
 def _model(key: str, model: Module) -> dict[str, Any]:
     inside = list(holders(model))
     modules = [holder for holder in inside if isinstance(holder, Module)]
-    parameters = _distinct(weight for module in modules for weight in _parameters(module))
+    parameters = [weight for module in modules for weight in _parameters(module)]
     statistics = [vars(module).get(name) for module in modules for name in _STATISTICS]
     weights = _stored_bytes(tensor for tensor in (*parameters, *statistics) if isinstance(tensor, Tensor))
     saved = (vars(module).get(field) for module in modules for _, field, _ in module._own_parameters())
@@ -53,7 +47,7 @@ def _model(key: str, model: Module) -> dict[str, Any]:
         "key": key,
         "class": typename(model),
         "layers": len(model.listModules()),
-        "parameters": sum(tensor.numel() for tensor in parameters),
+        "parameters": parameter_count(model),
         "weight_bytes": sum(weights.values()),
         "gradient_bytes": sum(size for storage, size in gradients.items() if storage not in weights),
         "buffer_bytes": sum(size for at, size in everything.items() if at not in weights and at not in gradients),
@@ -63,10 +57,13 @@ def _model(key: str, model: Module) -> dict[str, Any]:
 class _Describer:
     def __init__(self) -> None:
         self._seen: set[int] = set()
+        # The parameters of the model that is being described. A layer's weight is none if it is computed from them.
+        self._trained: set[Hashable] | None = None
 
     def value(self, value: Any, depth: int) -> dict[str, Any]:
-        if isinstance(value, Tensor):
-            return {"kind": "tensor", "class": typename(value), "shape": list(value.shape), "text": describe(value)}
+        if isinstance(value, Tensor | LazyTensor):
+            text = f"{'x'.join(map(str, value.shape))} {str(value.dtype).removeprefix('torch.')}"
+            return {"kind": "tensor", "class": typename(value), "shape": list(value.shape), "text": text}
         if isinstance(value, Storage | LuaFunction):
             return {"kind": "storage" if isinstance(value, Storage) else "function", "text": repr(value)[1:-1]}
         if not isinstance(value, list | Mapping | LuaObject):
@@ -98,18 +95,24 @@ class _Describer:
     def _layer(self, layer: Layer) -> dict[str, Any]:
         if not isinstance(layer, Module):
             return {"kind": "criterion", "class": typename(layer), "text": repr(layer)}
+        outermost = self._trained is None
+        if self._trained is None:
+            self._trained = set(map(place, layer.parameters()[0]))
+        own = sum(weight.numel() for weight in _parameters(layer) if place(weight) in self._trained)
         names = layer._child_names()
         children = [{"key": label, **self.value(child, 0)} for label, child in layer._children()]
         for (_, child), node in zip(layer._children(), children, strict=True):
             name = names.get(id(child), vars(child).get("name"))
             if isinstance(name, str):
                 node["name"] = name[:MAX_TEXT]
+        if outermost:
+            self._trained = None
         return {
             "kind": "module",
             "class": typename(layer),
             "text": layer._heading(),
             "known": not isinstance(layer, UnknownModule),
-            "parameters": sum(weight.numel() for weight in _parameters(layer)),
+            "parameters": own,
             "children": children,
         }
 
@@ -127,7 +130,9 @@ def survey(source: Source, **loading: Any) -> dict[str, Any]:
     """
     contents = load_contents(source, need=Need.SHAPES, **loading)
     root = contents.part
-    unknown = {str(typename(value)) for value in contents.objects if isinstance(value, TorchObject)}
+    unknown = {str(typename(value)) for value in holders(root) if isinstance(value, TorchObject)} - set(
+        bare_formats.CLASSES
+    )
     return {
         "file": source_name(source),
         "bytes": contents.size,

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from lupa.lua52 import lua_type
 from torch import Tensor
 
-from ..t7.values import decoded
+from ..t7.decoding import decoded
 
 if TYPE_CHECKING:
     from .runtime import Runtime

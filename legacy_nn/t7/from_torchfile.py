@@ -9,10 +9,11 @@ import torch
 import torchfile
 
 from . import layout
+from .decoding import decoded, lua_number
 from .errors import FormatError, printable
 from .limits import strided_view
 from .reader import Contents
-from .values import LuaFunction, Origin, Storage, TorchObject, decoded, empty_table, fill_table, lua_number, table_items
+from .values import LuaFunction, Origin, Storage, TorchObject, empty_table, fill_table, table_items
 
 
 def convert(root: Any) -> Contents:

@@ -9,6 +9,7 @@ HEAD_SIZE = 512
 _UNPACK = "unpack it, or pass load() the file object from {}.open(path)"
 _LOOK_ALIKES = [
     (rb"\Z", "empty (0 bytes), as a failed download leaves: download it again"),
+    (rb"\0{32}", "blank where it starts, as an unfinished download leaves it: download it again"),
     (rb"version https://git-lfs", "a Git LFS pointer, not the file itself: run `git lfs pull`"),
     (rb"(?i)(\xef\xbb\xbf)?\s*<(!doctype|html|head|body|\?xml|!--)", "an HTML web page: download the file it links to"),
     (rb"PK\x03\x04.{26}[^/]*/(data\.pkl|\.data/|\.format_version)", "a PyTorch checkpoint: open it with torch.load"),
@@ -24,6 +25,10 @@ _LOOK_ALIKES = [
     (rb"\xff\xfe|\xfe\xff", "UTF-16 text, as a Windows editor or shell leaves: get an unconverted copy"),
     (rb"[0-8][ \t]+\r?\n", "ASCII with spaces added at the ends of its lines: get an unedited copy"),
     (rb"[0-8]\r[^\n]", "ASCII whose line ends were changed to carriage returns: get an unconverted copy"),
+    (
+        rb"[\w./][ -~]{0,400}(/[\w.-]+|\.(t7|t7b|net|th|dat|bin|model))\s{0,2}\Z",
+        "a path as text, as Git leaves a symbolic link where it cannot make one: open the file that it names",
+    ),
 ]
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from torch import Tensor
@@ -12,37 +12,43 @@ from .errors import FormatError
 from .sharing import extent
 
 MAX_DIMENSIONS = 64
-# Expanded tensors may show this many elements beyond their storages: a constant, and so many for each byte of the file.
-FREE_EXPANSION, EXPANSION_PER_BYTE = 1 << 22, 64
+# Copies of expanded tensors may have this many elements beyond their storages: a constant, and so many for each byte.
+FREE_EXPANSION, EXPANSION_PER_BYTE = 1 << 26, 64
 # A table that would print more inner tables than this, or deeper, prints as one line.
 MAX_PRINTED_TABLES, MAX_PRINTED_DEPTH = 20_000, 100
 
 
-def strided_view(storage: Tensor, offset: int, sizes: list[int], strides: list[int]) -> Tensor:
-    """A tensor over `storage`, once its geometry is known to stay inside."""
+def check_view(stored: int, offset: int, sizes: list[int], strides: list[int]) -> None:
+    """Refuse a tensor that does not stay inside a storage of `stored` elements."""
     reach = offset + extent(sizes, strides)
-    if min(offset, *sizes, *strides) < 0 or max(math.prod(size or 1 for size in sizes), *strides) >= 2**60:
+    if min(offset, *sizes, *strides) < 0 or max(math.prod(filter(None, sizes)), *strides) >= 2**60:
         problem = "lies outside any storage"
-    elif 0 in sizes:
-        return storage.new_empty(sizes)
-    elif reach > storage.numel():
-        problem = f"reaches element {reach:,}, outside its storage of {storage.numel():,}"
+    elif reach > stored and 0 not in sizes:
+        problem = f"reaches element {reach:,}, outside its storage of {stored:,}"
     else:
-        return storage.as_strided(sizes, strides, offset).detach()
+        return
     raise FormatError(f"a {'x'.join(map(str, sizes))} tensor with strides {strides} and offset {offset} {problem}")
 
 
-class ExpansionBudget:
-    """Counts the elements that zero or overlapping strides make out of nothing."""
+def strided_view(storage: Tensor, offset: int, sizes: list[int], strides: list[int]) -> Tensor:
+    """A tensor over `storage`, once its geometry is known to stay inside."""
+    check_view(storage.numel(), offset, sizes, strides)
+    return storage.new_empty(sizes) if 0 in sizes else storage.as_strided(sizes, strides, offset).detach()
 
-    def __init__(self, file_size: int) -> None:
-        self._left = FREE_EXPANSION + EXPANSION_PER_BYTE * file_size
 
-    def spend(self, tensor: Tensor, storage: Tensor) -> None:
-        self._left -= max(tensor.numel() - storage.numel(), 0)
-        if self._left < 0:
+def check_expansion(tensors: Iterable[Any], what: str, file_size: int = 0) -> None:
+    """Refuse to go on with tensors, lazy or not, whose copies would be far larger than the file.
+
+    Zero or overlapping strides make elements out of nothing. That is free until something copies them.
+    """
+    left = FREE_EXPANSION + EXPANSION_PER_BYTE * file_size
+    for tensor in tensors:
+        shown = tensor.numel()
+        stored = extent(tensor.shape, tensor.stride()) if shown else 0
+        left -= max(shown - stored, 0)
+        if left < 0:
             raise FormatError(
-                f"a storage of {storage.numel():,} elements is expanded to {tensor.numel():,}, "
+                f"in {what}, a storage of {stored:,} elements is expanded to {shown:,}, "
                 "which is beyond the limit for a file of this size"
             )
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import gc
 import re
 import sys
 from collections.abc import Callable, Generator
@@ -10,10 +9,12 @@ from typing import Any
 
 import torch
 
-from . import layout
-from .decoding import Decoder
+from . import bare_formats, layout
+from .decoding import Decoder, decoded
 from .errors import FormatError, printable
-from .limits import MAX_DIMENSIONS, ExpansionBudget, PrintGuard, strided_view
+from .lazy import LazyTensor
+from .limits import MAX_DIMENSIONS, PrintGuard, check_view, strided_view
+from .payloads import Opener, Payload
 from .values import (
     LuaFunction,
     Origin,
@@ -22,19 +23,16 @@ from .values import (
     TdsHash,
     TdsVec,
     TorchObject,
-    decoded,
     empty_table,
     fill_table,
-    lua_number,
     table_items,
     typename,
 )
 
-# Storages up to this size are read even when payloads are skipped: they hold shapes and settings.
-SMALL_STORAGE = 1024
+# Reads one record that holds other values. It yields the record of each that has one, and is sent that value.
+Record = Generator[Any, Any, Any]
 
-# Reads one record that holds other values. It yields once for each, and is sent that value.
-Record = Generator[None, Any, Any]
+_VERSION = re.compile(rb"V ([0-9]{1,9})")
 
 
 class _Unfinished:
@@ -48,89 +46,112 @@ def _finished(value: Any) -> Any:
 
 
 class Parser:
-    """Reads every top-level value of one file. Objects come out inert, as TorchObject."""
+    """Reads the top-level values of one file. Objects come out inert, as TorchObject.
 
-    def __init__(self, decoder: Decoder, skip_payloads: bool, progress: Callable[[], None] | None) -> None:
-        self.values: list[Any] = []
+    With an `opener`, storages are skipped, and tensors come out as LazyTensors that read through it.
+    """
+
+    def __init__(
+        self, decoder: Decoder, opener: Opener | None = None, progress: Callable[[], None] | None = None
+    ) -> None:
         self.objects: list[TorchObject] = []
+        self.lazy_tensors: list[LazyTensor] = []
         # The class whose record was begun last, to say where a failure is.
         self.last_class: str | None = None
+        # The first class whose record does not begin with a table. How much it wrote is anyone's guess.
+        self.own_writer: str | None = None
+        # Whether nil stood where Torch7 writes none, as it does once a file has run into zeros.
+        self.has_hole = False
+        # What tells the size of a long: only the right one gives a tensor with elements, and sane lengths.
+        self.has_tensor = False
+        self.last_length = 0
         self._decoder = decoder
-        self._skip_payloads = skip_payloads
+        self._opener = opener
         self._progress = progress
         self._by_index: dict[int, Any] = {}
-        self._expansion = ExpansionBudget(decoder.end)
         self._print_guard = PrintGuard()
         # Steps that wait until every table of the current top-level value exists.
         self._cyclic_tables: list[tuple[Any, list[Any], list[Any]]] = []
         self._payloads: list[tuple[TorchObject | LuaFunction, list[Any]]] = []
 
-    def parse(self) -> None:
-        # Parsing makes no garbage, and collections would walk all that it has built, again and again.
-        collecting = gc.isenabled()
-        gc.disable()
-        try:
-            while not self._decoder.at_end():
-                value = self._value()
-                self._close_cycles()
-                self.values.append(value)
-        finally:
-            if collecting:
-                gc.enable()
+    def value(self) -> Any:
+        """The next top-level value."""
+        open_records, value = [self._values(1)], None
+        while open_records:
+            try:
+                open_records.append(open_records[-1].send(value))
+                value = None
+            except StopIteration as done:
+                open_records.pop()
+                value = done.value
+        self._close_cycles()
+        return value[0]  # type: ignore[index]
 
-    def _value(self) -> Any:
-        open_records: list[Record] = []
-        while True:
-            value, record = self._start()
-            if record is not None:
-                open_records.append(record)
-            while open_records:
-                try:
-                    open_records[-1].send(value)
-                    break
-                except StopIteration as done:
-                    open_records.pop()
-                    value = done.value
-            else:
-                return value
+    def _values(self, count: int, values: list[Any] | None = None, tag: int | None = None) -> Record:
+        """The next `count` values. `values` are those read already, and `tag` is that of the one after them."""
+        plain_values = self._decoder.plain_values
+        if values is None:
+            self._decoder.require(count, "a table")
+            tag = plain_values(values := [], count)
+        while tag is not None:
+            value, record = self._start(tag)
+            values.append(value if record is None else (yield record))
+            tag = plain_values(values, count) if len(values) < count else None
+        return values
 
-    def _start(self) -> tuple[Any, Record | None]:
-        """The next value, or else the record that will give it."""
-        decoder = self._decoder
-        tag = decoder.int32()
-        if tag == layout.STRING:
-            return decoded(decoder.string()), None
-        if tag == layout.NUMBER:
-            return lua_number(decoder.double()), None
-        if tag == layout.BOOLEAN:
-            return decoder.int32() == 1, None
+    def _start(self, tag: int) -> tuple[Any, Record | None]:
+        """The value that `tag` begins, or else the record that will give it."""
         if tag == layout.NIL:
             return None, None
         if tag == layout.OLDEST_FUNCTION:
             return None, self._function(None, tag)
         if not layout.NIL <= tag <= layout.FUNCTION:
             raise FormatError(f"the file is damaged: {tag} is not a type of value")
-        index = decoder.int32()
+        index = self._decoder.int32()
         if index in self._by_index:
             return self._by_index[index], None
         if self._progress is not None:
             self._progress()
         if tag == layout.TABLE:
-            return None, self._table(index)
-        return None, self._object(index) if tag == layout.OBJECT else self._function(index, tag)
+            return self._start_table(index)
+        return self._start_object(index) if tag == layout.OBJECT else (None, self._function(index, tag))
 
-    def _count(self, count: int, what: str) -> int:
-        self._decoder.require(count, f"{what} of {count:,} entries")
-        return count
+    def _start_table(self, index: int) -> tuple[Any, Record | None]:
+        count = self._decoder.int32()
+        if not 0 <= count <= 64:
+            self._decoder.require(count, "a table of {:,} entries", count)
+        items: list[Any] = []
+        tag = self._decoder.plain_values(items, 2 * count)
+        if tag is not None:
+            return None, self._table(index, self._values(2 * count, items, tag))
+        # Files of many values are mostly made of small lists and records that hold nothing but plain values.
+        keys, values = items[::2], items[1::2]
+        kinds = set(map(type, keys))
+        if kinds == {str}:
+            table: Any = dict(zip(map(sys.intern, keys), values, strict=False))
+        elif kinds == {int} and keys == list(range(1, count + 1)):
+            table = values
+        else:
+            self._fill(table := empty_table(keys), *self._entries(items))
+        self._by_index[index] = table
+        return table, None
 
-    def _entries(self, count: int) -> Generator[None, Any, tuple[list[Any], list[Any]]]:
+    def _table(self, index: int, items: Record) -> Record:
+        unfinished = self._by_index[index] = _Unfinished()
+        keys, values = self._entries((yield from items))
+        table = unfinished.value = self._by_index[index] = self._print_guard.guarded(empty_table(keys), values)
+        self._fill(table, keys, values)
+        return table
+
+    def _entries(self, items: list[Any]) -> tuple[list[Any], list[Any]]:
+        """The keys and the values among `items`, where they alternate."""
         keys, values = [], []
-        for _ in range(self._count(count, "a table")):
-            key = yield
+        for key, value in zip(items[::2], items[1::2], strict=True):
             if key is None or (type(key) is float and key != key):
                 raise FormatError(f"the file is damaged: a table has {'nil' if key is None else 'NaN'} for a key")
-            value = yield
-            if value is not None:
+            if value is None:
+                self.has_hole = True
+            else:
                 keys.append(sys.intern(key) if type(key) is str else key)
                 values.append(value)
         return keys, values
@@ -141,69 +162,97 @@ class Parser:
         else:
             fill_table(table, keys, values)
 
-    def _table(self, index: int) -> Record:
-        unfinished = self._by_index[index] = _Unfinished()
-        keys, values = yield from self._entries(self._decoder.int32())
-        table = unfinished.value = self._by_index[index] = self._print_guard.guarded(empty_table(keys), values)
-        self._fill(table, keys, values)
-        return table
-
     def _function(self, index: int | None, tag: int) -> Record:
         function = LuaFunction(self._decoder.string(), None, tag)
         if index is not None:
             self._by_index[index] = function
-        self._payloads.append((function, [(yield)]))
+        self._payloads.append((function, (yield from self._values(1))))
         return function
 
-    def _object(self, index: int) -> Record:
-        decoder = self._decoder
-        name, version = decoded(decoder.string()), 0
-        if versioned := re.fullmatch(r"V ([0-9]{1,9})", name):
-            name, version = decoded(decoder.string()), int(versioned[1])
-        value: Any
+    def _length(self) -> int:
+        (length,) = self._decoder.longs(1)
+        self.last_length = length or self.last_length
+        return length
+
+    def _start_object(self, index: int) -> tuple[Any, Record | None]:
+        text, version = self._decoder.string(), 0
+        if versioned := _VERSION.fullmatch(text):
+            text, version = self._decoder.string(), int(versioned[1])
+        name = decoded(text)
         if name in layout.TENSOR_TYPES:
-            value = self._by_index[index] = yield from self._tensor(name)
-        elif name in layout.STORAGE_TYPES:
-            (count,) = decoder.longs(1)
-            skip = self._skip_payloads and count > SMALL_STORAGE
-            value = self._by_index[index] = Storage(decoder.array(count, layout.STORAGE_TYPES[name], skip))
-        elif name in layout.HASH_TYPES:
-            value = self._by_index[index] = TdsHash()
-            self._fill(value, *(yield from self._entries(decoder.longs(1)[0])))
-        elif name in layout.VEC_TYPES:
-            value = self._by_index[index] = TdsVec()
-            items = yield from self._several(self._count(decoder.longs(1)[0], "a tds.Vec"))
-            self._fill(value, list(range(1, len(items) + 1)), items)
-        else:
-            value = self._by_index[index] = TorchObject()
-            value._py_origin, self.last_class = Origin(name, version), name
-            self._payloads.append((value, (yield from self._several(layout.values_written(name, version)))))
-            self.objects.append(value)
-        return value
+            return None, self._tensor(index, name)
+        if name in layout.STORAGE_TYPES:
+            storage = self._by_index[index] = self._storage(layout.STORAGE_TYPES[name])
+            return storage, None
+        if not name or "\0" in name:
+            raise FormatError("the file is damaged: there are zeros in the place of a class's name")
+        if name in layout.HASH_TYPES or name in layout.VEC_TYPES:
+            return None, self._tds(index, name)
+        return None, self._object(index, name, version)
 
-    @staticmethod
-    def _several(count: int) -> Generator[None, Any, list[Any]]:
-        values = []
-        for _ in range(count):
-            values.append((yield))
-        return values
+    def _storage(self, dtype: torch.dtype) -> Storage:
+        count = self._length()
+        if self._opener is None or not count:
+            return Storage(self._decoder.array(count, dtype))
+        payload = Payload(self._opener, self._decoder.skip_array(count, dtype), count, dtype)
+        return Storage(self._lazy(payload, 0, [count], [1]))
 
-    def _tensor(self, name: str) -> Record:
+    def _lazy(self, payload: Payload, offset: int, sizes: list[int], strides: list[int]) -> LazyTensor:
+        check_view(payload.count, offset, sizes, strides)
+        self.lazy_tensors.append(LazyTensor(payload, offset, sizes, strides))
+        return self.lazy_tensors[-1]
+
+    def _tensor(self, index: int, name: str) -> Record:
         decoder, dtype = self._decoder, layout.TENSOR_TYPES[name]
         rank = decoder.int32()
         if not 0 <= rank <= MAX_DIMENSIONS:
             raise FormatError(f"the file is damaged: a tensor claims {rank} dimensions")
         sizes, strides, (first,) = decoder.longs(rank), decoder.longs(rank), decoder.longs(1)
-        storage = yield
+        if decoder.long_size == 4 and 0 in sizes:
+            raise FormatError("the file is damaged: a tensor has a size of 0")  # Half of an 8-byte long.
+        (storage,) = yield from self._values(1)
         if storage is None:
             storage = Storage(torch.empty(0, dtype=dtype, device="cpu"))
         if not isinstance(storage, Storage) or storage.tensor.dtype != dtype:
             raise FormatError(f"the file is damaged: a {printable(name)} is not followed by its storage")
+        tensor: Any
         if rank == 0:
-            return torch.empty(0, dtype=dtype, device="cpu")
-        tensor = strided_view(storage.tensor, first - 1, sizes, strides)
-        self._expansion.spend(tensor, storage.tensor)
+            tensor = torch.empty(0, dtype=dtype, device="cpu")
+        elif not isinstance(storage.tensor, LazyTensor):
+            tensor = strided_view(storage.tensor, first - 1, sizes, strides)
+        elif 0 in sizes:
+            tensor = strided_view(torch.empty(0, dtype=dtype, device="cpu"), first - 1, sizes, strides)
+        else:
+            tensor = self._lazy(storage.tensor.payload, first - 1, sizes, strides)
+        self.has_tensor = self.has_tensor or (rank > 0 and 0 not in sizes)
+        self._by_index[index] = tensor
         return tensor
+
+    def _tds(self, index: int, name: str) -> Record:
+        table = self._by_index[index] = TdsHash() if name in layout.HASH_TYPES else TdsVec()
+        if isinstance(table, TdsHash):
+            self._fill(table, *self._entries((yield from self._values(2 * self._length()))))
+        else:
+            items = yield from self._values(self._length())
+            self._fill(table, list(range(1, len(items) + 1)), items)
+        return table
+
+    def _object(self, index: int, name: str, version: int) -> Record:
+        value = self._by_index[index] = TorchObject()
+        value._py_origin, self.last_class = Origin(name, version), name
+        count = layout.values_written(name, version)
+        payload: list[Any] = []
+        if name in bare_formats.CLASSES:
+            payload.append(dict((yield from bare_formats.read(self._decoder, name, self._values))))
+        elif count:
+            tag = self._decoder.plain_values(payload, count)
+            if count == 1 and tag != layout.TABLE:
+                self.own_writer = self.own_writer or name
+                self.has_hole = self.has_hole or tag == layout.NIL
+            yield from self._values(count, payload, tag)
+        self._payloads.append((value, payload))
+        self.objects.append(value)
+        return value
 
     def _close_cycles(self) -> None:
         for table, keys, values in self._cyclic_tables:

@@ -10,8 +10,9 @@ from typing import Any
 
 from torch import Tensor
 
+from .lazy import LazyTensor
 from .sharing import storage_key, whole_storage
-from .values import LuaFunction, LuaObject, Origin, Table
+from .values import LuaFunction, LuaObject, Origin, Storage, Table
 
 _HOLDERS = (list, dict, Table, LuaObject, LuaFunction, Origin)
 
@@ -66,6 +67,23 @@ def replace_tensors(holder: Any, function: Callable[[Tensor], Tensor]) -> None:
     for key, value in _entries(holder):
         if isinstance(value, Tensor):
             _put(holder, key, function(value))
+
+
+def replace_lazy(
+    root: list[Any], function: Callable[[LazyTensor], Tensor], enter: Callable[[Any], bool] | None = None
+) -> list[Any]:
+    """Put `function`'s result in the place of each lazy tensor that `root` reaches. `enter` is as for `holders`."""
+    inside = [holder for holder in holders(root, enter=enter) if enter is None or enter(holder)]
+    inside += [item for holder in inside for entry in _entries(holder) for item in entry if type(item) is Storage]
+    places = [(holder, *entry) for holder in inside for entry in _entries(holder) if LazyTensor in map(type, entry)]
+    found = {id(item): item for _, *entry in places for item in entry if type(item) is LazyTensor}
+    # In the file's order, since a compressed stream that steps back has to start again.
+    tensors = {id(lazy): function(lazy) for lazy in sorted(found.values(), key=lambda lazy: lazy.payload.position)}
+    for holder, key, value in places:
+        if id(key) in tensors:
+            del holder[key]
+        _put(holder, tensors.get(id(key), key), tensors.get(id(value), value))
+    return root
 
 
 def deep_copy(root: Any, memo: dict[int, Any]) -> Any:

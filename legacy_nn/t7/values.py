@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import inspect
-import math
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, MutableMapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
@@ -14,6 +13,7 @@ from torch import Tensor
 
 from .errors import printable
 from .layout import KIND_OF_DTYPE, tensor_type
+from .lazy import LazyTensor
 
 # Attributes with this prefix are never read from a file or written to one.
 UNSAVED_PREFIX = "_py_"
@@ -71,10 +71,12 @@ class TdsVec(list[Any]):
 class Storage(Sequence[Any]):
     """A Torch7 storage: a flat run of numbers, held in `tensor`. Numbers make a LongStorage."""
 
-    def __init__(self, values: Tensor | Iterable[int] = ()) -> None:
-        if not isinstance(values, Tensor):
+    tensor: Tensor
+
+    def __init__(self, values: Tensor | LazyTensor | Iterable[int] = ()) -> None:
+        if not isinstance(values, Tensor | LazyTensor):
             values = torch.tensor(list(values), dtype=torch.int64, device="cpu")
-        self.tensor = values
+        self.tensor = values  # type: ignore[assignment]
 
     def __len__(self) -> int:
         return self.tensor.numel()
@@ -198,21 +200,13 @@ def typename(value: Any) -> str | None:
         return str(vars(type(value)).get("_typename", type(value).__name__))
     if isinstance(value, Tensor):
         return tensor_type(value.dtype, value.is_cuda)
+    if isinstance(value, LazyTensor):
+        return tensor_type(value.dtype)
     if isinstance(value, Storage):
         return f"torch.{KIND_OF_DTYPE.get(value.tensor.dtype, '')}Storage"
     if isinstance(value, TdsHash | TdsVec):
         return "tds.Hash" if isinstance(value, TdsHash) else "tds.Vec"
     return None
-
-
-def lua_number(value: float) -> int | float:
-    """Whole numbers become ints. Negative zero stays a float, to keep its sign."""
-    return int(value) if value.is_integer() and (value != 0 or math.copysign(1, value) > 0) else value
-
-
-def decoded(text: bytes) -> str:
-    """A Lua string. Bytes that are not UTF-8 survive, and are saved as they were."""
-    return text.decode("utf-8", "surrogateescape")
 
 
 def empty_table(keys: Sequence[Any]) -> list[Any] | dict[Any, Any] | Table:

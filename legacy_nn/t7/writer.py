@@ -10,9 +10,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from . import layout
+from . import bare_formats, layout
 from .encoding import AsciiEncoder, BinaryEncoder
 from .errors import printable
+from .lazy import LazyTensor, TiedReader
 from .sharing import storage_key, whole_storage
 from .values import LuaFunction, LuaObject, Storage, Table, TdsHash, TdsVec, table_items, typename
 
@@ -32,6 +33,7 @@ class Writer:
         self._keep_cuda = keep_cuda
         # Holds each value as well, so that no other can take its address.
         self._written: dict[Hashable, tuple[int, Any]] = {}
+        self._read = TiedReader()
 
     def write(self, root: Any) -> None:
         records = [self._record(root)]
@@ -66,8 +68,10 @@ class Writer:
             encoder.double(float(value))
         elif isinstance(value, Tensor | np.ndarray):
             yield from self._tensor(value)
+        elif isinstance(value, LazyTensor):
+            yield from self._tensor(self._read(value))
         elif isinstance(value, Storage):
-            self._storage(value.tensor)
+            self._storage(self._read(value.tensor) if isinstance(value.tensor, LazyTensor) else value.tensor)
         elif isinstance(value, TdsHash | TdsVec):
             yield from self._tds(value)
         elif isinstance(value, list | tuple | Mapping):
@@ -163,6 +167,9 @@ class Writer:
         except (AttributeError, LookupError, RuntimeError) as error:
             raise TypeError(printable(f"the fields of this {typename(value)} do not fit its class: {error}")) from error
         self._class(name, version)
+        if name in bare_formats.CLASSES:
+            yield from bare_formats.write(self._encoder, name, own)
+            return
         for item in preamble:
             yield None, item
         if has_fields:

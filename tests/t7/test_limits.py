@@ -10,6 +10,8 @@ import legacy_nn
 from legacy_nn import FormatError, nn
 from legacy_nn.nn.core.structure import MAX_DEPTH
 
+VAST = torch.ones(1).expand(10**6, 10**6)
+
 
 def saved(value):
     file = io.BytesIO()
@@ -62,12 +64,37 @@ def test_shared_or_deep_tables_load_whole_and_print_briefly(wrap):
     assert value == [1]
 
 
-def test_expansion_is_bounded_by_the_size_of_the_file():
-    assert reloaded(torch.ones(1).expand(1000, 1000)).stride() == (0, 0)
-    with pytest.raises(FormatError, match="expanded to 1,000,000,000,000"):
-        reloaded(torch.ones(1).expand(10**6, 10**6))
+@pytest.mark.parametrize(
+    "view",
+    [torch.arange(100_000.0).unfold(0, 512, 1), torch.ones(1, 3, 1, 1).expand(32, 3, 224, 224), VAST],
+    ids=["sliding windows", "a mean for each pixel", "vast"],
+)
+def test_expanded_tensors_load_as_data_and_as_outputs(view):
+    model = nested(2)
+    model.mean = view
+    loaded = reloaded({"data": view, "model": model})
+    assert loaded["data"].stride() == loaded["model"].mean.stride() == view.stride()
+
+
+def test_expansion_is_bounded_where_a_layer_would_copy_it():
+    layers = [nn.Linear(2, 2) for _ in range(100)]
+    for layer in layers:
+        layer.weight = torch.ones(1).expand(1000, 1000)
+    assert reloaded(layers[0]).weight.stride() == (0, 0)
     with pytest.raises(FormatError, match="expanded"):
-        reloaded([torch.ones(1).expand(1000, 1000) for _ in range(100)])
+        reloaded(layers)
+    layers[0].weight = VAST
+    with pytest.raises(FormatError, match="expanded to 1,000,000,000,000"):
+        reloaded(layers[0])
+
+
+def test_expansion_is_bounded_where_a_command_would_copy_it(tmp_path):
+    legacy_nn.save(tmp_path / "vast.t7", VAST)
+    legacy_nn.save(tmp_path / "model.t7", nn.Tanh())
+    with pytest.raises(FormatError, match="expanded"):
+        legacy_nn.convert_file(tmp_path / "vast.t7", tmp_path / "out")
+    with pytest.raises(FormatError, match="expanded"):
+        legacy_nn.run_file(tmp_path / "model.t7", tmp_path / "vast.t7")
 
 
 @pytest.mark.parametrize("name", ["forward", "formula", "_version", "__class__", "_py_origin", "_parameter_fields"])
@@ -130,9 +157,11 @@ def test_nan_is_no_key():
 
 
 def test_saving_a_layer_that_lacks_a_field_gives_its_place():
-    file = saved({"model": nn.Sequential().add(nn.View(4))}).replace(b"size", b"ezis")
+    file = saved({"model": nn.Sequential().add(nn.View(4))})
+    checkpoint = legacy_nn.load(io.BytesIO(file))
+    del checkpoint["model"].get(1).size
     with pytest.raises(TypeError, match=r"cannot save model\.modules\.1: .*nn\.View.*size"):
-        saved(legacy_nn.load(io.BytesIO(file)))
+        saved(checkpoint)
 
 
 def test_a_setting_that_pytorch_rejects_is_reported_with_its_path():
@@ -144,7 +173,7 @@ def test_a_setting_that_pytorch_rejects_is_reported_with_its_path():
 
 @pytest.mark.parametrize(
     ("value", "field", "text"),
-    [(nn.Tanh()(), b"data", "<damaged node>"), (nn.MapTable(), b"modules", "nn.MapTable { }")],
+    [(nn.Tanh()(), b"data", "<damaged node>"), (nn.MapTable(), b"modules", "nn.MapTable [unknown class]")],
 )
 def test_what_lacks_a_field_prints(value, field, text):
     assert repr(legacy_nn.load(io.BytesIO(saved(value).replace(field, field[::-1])))) == text

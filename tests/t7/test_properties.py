@@ -113,6 +113,7 @@ def test_a_truncated_file_is_refused(sample, fraction):
         legacy_nn.load_all(io.BytesIO(data[: int(fraction * (len(data) - 1))]))
 
 
+@pytest.mark.filterwarnings("ignore:.*bytes are ignored")
 @settings(seeded, max_examples=800)
 @given(st.sampled_from(range(len(SAMPLES))), st.randoms(use_true_random=False), st.integers(1, 255))
 def test_a_changed_byte_loads_and_prints_or_is_refused(sample, random, flipped):

@@ -163,10 +163,9 @@ class File:
         if self._parser is None or not self.flags["Referenced"]:
             binary = BinaryDecoder(stream, end, self.byte_order, self.long_size)
             self._decoder = binary if self.flags["Binary"] else AsciiDecoder(stream, end)
-            self._parser = Parser(self._decoder, False, None)
+            self._parser = Parser(self._decoder)
         self._decoder.end = end
-        value = self._parser._value()
-        self._parser._close_cycles()
+        value = self._parser.value()
         return current().from_file(value)
 
     def writeObject(self, value: Any = None, *_: Any) -> None:
