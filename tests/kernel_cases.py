@@ -30,6 +30,14 @@ def recording(name, device):
         return {key: torch.tensor(v, device=device) if v.ndim else v.item() for key, v in arrays.items()}
 
 
+def spherical_map(kind, children, parents, filters):
+    """Children and rows in no order. Parent 0 has no children."""
+    parent = torch.randint(1, parents, (children,))
+    parent[0] = parents - 1
+    ends = [torch.randperm(children), parent][:: 1 if kind == "conv" else -1]
+    return torch.stack([ends[0], torch.randint(filters, (children,)), ends[1], parent.bincount()[parent]], 1).int()
+
+
 def laid_out(values, layout):
     """A copy of a matrix in another layout. The gaps hold NaN, which spoils any result that reads them."""
     return LAYOUTS[layout](lambda *shape: values.new_full(shape, torch.nan), *values.shape).copy_(values)

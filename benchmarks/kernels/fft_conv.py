@@ -7,7 +7,8 @@ import torch
 import torch.nn.functional as F
 
 from legacy_nn import ops
-from legacy_nn.kernels.fft_conv import WORKSPACE, passes_for
+from legacy_nn.kernels.fft_conv import WORKSPACE
+from legacy_nn.kernels.fft_passes import passes_for
 
 from .timing import Case, randn
 

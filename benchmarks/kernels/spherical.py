@@ -8,7 +8,7 @@ import torch
 import torch.nn.functional as F
 
 from legacy_nn import ops
-from legacy_nn.kernels.spherical import checked_plan, gradients
+from legacy_nn.kernels.spherical_passes import checked_plan, gradients
 
 from .timing import Case, randn
 

@@ -16,8 +16,8 @@ from .plan.recipe import Held, Recipe, map_leaves, view_key
 
 
 class Builder:
-    def __init__(self, conversion: Conversion) -> None:
-        self._conversion = conversion
+    def __init__(self, conversion: Conversion, kernels: bool = False) -> None:
+        self._conversion, self._kernels = conversion, kernels
         self.modules: dict[Recipe, nn.Module] = {}
         self._copies: dict[Hashable, Tensor] = {}
 
@@ -51,11 +51,14 @@ class Builder:
         return self._copies[key]
 
     def _module(self, recipe: Recipe, args: tuple[Any, ...], keywords: dict[str, Any]) -> nn.Module:
+        cls = recipe.cls
+        if self._kernels and recipe.kernels:
+            cls, args = map_leaves(lambda part: recipe.kernels.get(part, part), (cls, args))
         if not recipe.tensors:
-            return recipe.cls(*args, **keywords)
+            return cls(*args, **keywords)
         # This spends neither time nor random numbers on initial values.
         with torch.device("meta"):
-            module = recipe.cls(*args, **keywords)
+            module = cls(*args, **keywords)
         like = next(iter(recipe.tensors.values()))
         for name, blank in [*module.named_parameters(recurse=False), *module.named_buffers(recurse=False)]:
             tensor = recipe.tensors.get(name)
@@ -70,16 +73,18 @@ class Builder:
         return module
 
 
-def to_torch(model: Module, *, lenient: bool = False) -> nn.Module:
+def to_torch(model: Module, *, lenient: bool = False, kernels: bool = True) -> nn.Module:
     """A `torch.nn.Module` that computes what `model` does, in its mode, number type and device.
 
     It shares no memory with `model`. ConversionError lists every layer that cannot be converted.
 
     PyTorch's normalisation and transposed convolution reject a few inputs that Torch7's take, such as one value per
     plane in training. With `lenient`, those layers keep Torch7's formulas.
+
+    The FFT, spherical and WindowGate layers keep our CUDA kernels. Without `kernels`, they are plain PyTorch.
     """
     root, conversion = lower(model, lenient)
-    builder = Builder(conversion)
+    builder = Builder(conversion, kernels)
     net = builder.build(root)
     places = {module: name for name, module in net.named_modules()}
     paths = {path: places[module] for recipe, module in builder.modules.items() for path in recipe.paths}

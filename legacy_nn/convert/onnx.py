@@ -95,7 +95,7 @@ def export(model: Module, path: Path, example: Activity) -> Exported:
         raise TypeError(f"the example input must be a tensor or a list of tensors, not {describe(example)}")
     if isinstance(model, Module):
         model = model.clone().to("cpu", torch.float32).evaluate()
-    net = _Interface(to_torch(model, lenient=True), example).eval()
+    net = _Interface(to_torch(model, lenient=True, kernels=False), example).eval()
     cases = [(given, expected_output(model, net.nested(given)))]
 
     def add_case(inputs: list[Tensor]) -> bool:

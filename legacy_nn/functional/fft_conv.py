@@ -48,7 +48,7 @@ def fft_conv(imgs: Tensor, filters: Tensor, bias: Tensor | None, padding: tuple[
         tiles = torch.fft.irfft2(spectra, size)[..., :step_y, :step_x]
         return tiles.permute(0, 3, 1, 4, 2, 5).reshape(-1, maps, down * step_y, across * step_x)[..., :out_h, :out_w]
 
-    weights = by_frequency(filters).mH
+    weights = by_frequency(filters).conj_physical().mT
     # About four copies of an image's spectra exist at once.
     per_image = 4 * product.itemsize * size_y * half * down * across * max(channels, maps)
     at_once = max(1, (workspace - weights.numel() * product.itemsize) // per_image)

@@ -80,19 +80,24 @@ def _runs_on(device: int) -> bool:
 
 # These private functions are quicker than their public forms, of which the first costs more than a launch.
 _stream = getattr(torch._C, "_cuda_getCurrentRawStream", lambda device: torch.cuda.current_stream(device).cuda_stream)
-_is_tracing = getattr(torch._C, "_is_tracing", torch.jit.is_tracing)
+is_tracing = getattr(torch._C, "_is_tracing", torch.jit.is_tracing)
 _increment_version = getattr(torch._C, "_increment_version", torch.autograd.graph.increment_version)
 
 # csrc/shortcuts.h. Ask `is_compiling()` first.
-shortcuts = cuda and cuda.Shortcuts(Tensor, _runs_on, _stream, _is_tracing, _increment_version, _DTYPES)
+shortcuts = cuda and cuda.Shortcuts(Tensor, _runs_on, _stream, is_tracing, _increment_version, _DTYPES)
+
+
+def has_kernels(tensor: Tensor) -> bool:
+    """Whether the kernels run on the tensor's device. The tensor may be a compiler's stand-in."""
+    return tensor.is_cuda and _runs_on(tensor.get_device())
 
 
 def launch_for(tensor: Tensor) -> Launch | None:
     """The first argument of a launcher that works on the floating-point `tensor`, or None if the twin has to.
 
-    Compilers and tracers get the twin, as they cannot see through a raw pointer.
+    Compilers and tracers cannot see through a raw pointer. They get the twin, unless the kernel has an operator.
     """
-    if not tensor.is_cuda or is_compiling() or _is_tracing():
+    if not tensor.is_cuda or is_compiling() or is_tracing():
         return None
     device = tensor.get_device()
     if not _runs_on(device):

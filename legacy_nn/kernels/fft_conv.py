@@ -1,20 +1,18 @@
-"""FFT convolution: checks, autograd, and the three passes on the CUDA kernels."""
-
-from __future__ import annotations
+"""FFT convolution: the function, and its autograd in eager calls."""
 
 import operator
-from collections.abc import Callable, Sequence
-from functools import cache, partial
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import Any
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
+from torch.compiler import is_dynamo_compiling
 
-from ..functional import fft_conv as twin
-from .checks import check_alike, check_rank, check_shape
-from .extension import Launch, cuda, launch_for
-from .fft_plan import Plan, Tiling, choose_plan, frequencies, padded_channels
+from . import fft_operators
+from .fft_passes import Passes, Spectra, check_shapes, gradients, passes_for, without_kernels
+from .operators import is_exported, is_transformed
+from .writing import is_recorded
 
 WORKSPACE = 2**30
 
@@ -29,19 +27,32 @@ def fft_conv(
 ) -> Tensor:
     """`F.conv2d(imgs, filters, bias, padding=padding)` through the Fourier transform, which pays for large filters.
 
-    `imgs` is (N, C, H, W), `filters` is (F, C, kh, kw), `bias` is (F), and `padding` is (pad_y, pad_x) or one number.
-    The result is (N, F, H + 2·pad_y - kh + 1, W + 2·pad_x - kw + 1).
-
-    The batch is split so that the spectra fit `workspace` bytes, though never below the filters and one image.
     Rounding errors are relative to the largest value in a tile, and a NaN or infinity spoils its whole tile.
+
+    Args:
+        imgs: (N, C, H, W).
+        filters: (F, C, kh, kw), of the same type and device.
+        padding: (pad_y, pad_x), or one number for both.
+        bias: (F), or None.
+        workspace: The bytes that the spectra may take. The batch is split to fit, though never below one image.
+
+    Returns:
+        (N, F, H + 2·pad_y - kh + 1, W + 2·pad_x - kw + 1).
     """
     padding, workspace = _as_pair(padding), int(workspace)
     check_shapes(imgs, filters, bias, padding)
-    if imgs.numel() == 0:
+    if is_exported():
         return F.conv2d(imgs, filters, bias, padding=padding)
-    if passes_for(imgs, filters, padding, workspace) is None:
-        return twin.fft_conv(imgs, filters, bias, padding, workspace)
-    return _FftConv.apply(imgs, filters, bias, padding, workspace)
+    if is_transformed():
+        return without_kernels(imgs, filters, bias, padding, workspace)
+    if is_dynamo_compiling():
+        return fft_operators.fft_conv(imgs, filters, bias, padding, workspace)
+    passes = passes_for(imgs, filters, padding, workspace)
+    if passes is None:
+        return without_kernels(imgs, filters, bias, padding, workspace)
+    if is_recorded(imgs, filters) or (bias is not None and is_recorded(bias)):
+        return _FftConv.apply(imgs, filters, bias, padding, workspace, passes)
+    return passes.forward(imgs, filters, bias)[0]
 
 
 def _as_pair(padding: Any) -> tuple[int, int]:
@@ -52,125 +63,18 @@ def _as_pair(padding: Any) -> tuple[int, int]:
     return pad_y, pad_x
 
 
-def check_shapes(imgs: Tensor, filters: Tensor, bias: Tensor | None, padding: tuple[int, int]) -> tuple[int, ...]:
-    """Gives the output's shape."""
-    if filters is None:
-        raise TypeError("fft_conv: filters must be a tensor, not None")
-    check_alike("fft_conv", imgs=imgs, filters=filters, bias=bias)
-    check_rank("fft_conv", "imgs", imgs, 4)
-    check_rank("fft_conv", "filters", filters, 4)
-    batch, channels, height, width = imgs.shape
-    maps, filter_channels, kh, kw = filters.shape
-    if min(padding) < 0:
-        raise ValueError(f"fft_conv: padding must not be negative, but is {padding}")
-    if min(channels, height, width, maps, kh, kw) == 0:
-        raise ValueError(f"fft_conv: only the batch may be empty, not {tuple(imgs.shape)} or {tuple(filters.shape)}")
-    if channels != filter_channels:
-        raise ValueError(f"fft_conv: imgs have {channels} channels, but filters have {filter_channels}")
-    if bias is not None:
-        check_shape("fft_conv", "bias", bias, (maps,))
-    height, width = height + 2 * padding[0], width + 2 * padding[1]
-    if kh > height or kw > width:
-        raise ValueError(f"fft_conv: the {kh}x{kw} filters are larger than the {height}x{width} padded images")
-    return batch, maps, height - kh + 1, width - kw + 1
-
-
-@cache
-def _sizes(device: int) -> tuple[int, ...]:
-    return tuple(cuda.fft_sizes(device))
-
-
-def passes_for(imgs: Tensor, filters: Tensor, padding: tuple[int, int], workspace: int) -> Passes | None:
-    """The CUDA passes for checked arguments, or None if the twin has to serve them."""
-    on = launch_for(imgs) if imgs.dtype is not torch.float64 and imgs.numel() else None
-    plan = on and choose_plan(imgs.shape, filters.shape, padding, workspace, _sizes(on[0]))
-    return Passes(on, plan, padding) if on and plan else None
-
-
-class Spectra(NamedTuple):
-    """What forward has computed that backward needs again."""
-
-    imgs: Tensor | None = None
-    filters: Tensor | None = None
-
-
-_NO_SPECTRA = Spectra()
-
-
-class Passes(NamedTuple):
-    """Forward and backward in float32, whatever the tensors' type. Good for the stream that was current when made."""
-
-    on: Launch
-    plan: Plan
-    padding: tuple[int, int]
-
-    def forward(self, imgs: Tensor, filters: Tensor, bias: Tensor | None) -> tuple[Tensor, Spectra]:
-        (batch, _, height, width), (maps, _, kh, kw), (pad_y, pad_x) = imgs.shape, filters.shape, self.padding
-        shape = batch, maps, height + 2 * pad_y - kh + 1, width + 2 * pad_x - kw + 1
-        output = imgs.new_empty(shape, dtype=torch.float32)
-        bias = None if bias is None else bias.float().contiguous()
-        weights = self._transform(filters, self.plan.filters)
-        for part, target in zip(self._parts(imgs), self._parts(output), strict=True):
-            tiles = self._transform(part, self.plan.imgs)
-            product = self._product(cuda.fft_product_output, tiles, weights, tiles.shape[1], maps)
-            cuda.fft_inverse(self.on, target, product, bias, self.plan.size, self.plan.output)
-            del product
-        return output.to(imgs.dtype), Spectra(tiles if part is imgs else None, weights)
-
-    def backward(
-        self, imgs: Tensor, filters: Tensor, grad: Tensor, wanted: Sequence[bool], known: Spectra = _NO_SPECTRA
-    ) -> tuple[Tensor | None, Tensor | None]:
-        """The gradients of `imgs` and of `filters`, where `wanted`. Both use one transform of `grad`."""
-        maps, channels = filters.shape[:2]
-        imgs_grad = imgs.new_empty(imgs.shape, dtype=torch.float32) if wanted[0] else None
-        filters_grad, weights = None, known.filters
-        if wanted[0] and weights is None:
-            weights = self._transform(filters, self.plan.filters)
-        targets = self._parts(imgs if imgs_grad is None else imgs_grad)
-        for part, grad_part, target in zip(self._parts(imgs), self._parts(grad), targets, strict=True):
-            grads = self._transform(grad_part, self.plan.output)
-            if wanted[0]:
-                product = self._product(cuda.fft_product_imgs_grad, grads, weights, grads.shape[1], channels)
-                cuda.fft_inverse(self.on, target, product, None, self.plan.size, self.plan.imgs)
-                del product
-            if wanted[1]:
-                tiles = self._transform(part, self.plan.imgs) if known.imgs is None else known.imgs
-                product = self._product(cuda.fft_product_filters_grad, grads, tiles, maps, channels)
-                share = filters.new_empty(filters.shape, dtype=torch.float32)
-                cuda.fft_inverse(self.on, share, product, None, self.plan.size, self.plan.filters)
-                filters_grad = share if filters_grad is None else filters_grad.add_(share)
-                del product, tiles
-        return _in_type(imgs_grad, imgs), _in_type(filters_grad, filters)
-
-    def _parts(self, batch: Tensor) -> Sequence[Tensor]:
-        return (batch,) if batch.shape[0] <= self.plan.images_at_once else batch.split(self.plan.images_at_once)
-
-    def _new_spectra(self, like: Tensor, rows: int, channels: int) -> Tensor:
-        return like.new_empty(frequencies(self.plan.size), rows, padded_channels(channels), dtype=torch.complex64)
-
-    def _transform(self, planes: Tensor, tiling: Tiling) -> Tensor:
-        spectra = self._new_spectra(planes, planes.shape[0] * tiling[0].number * tiling[1].number, planes.shape[1])
-        cuda.fft_forward(self.on, spectra, planes.float().contiguous(), self.plan.size, tiling)
-        return spectra
-
-    def _product(self, kernel: Callable[..., None], left: Tensor, right: Any, rows: int, channels: int) -> Tensor:
-        product = self._new_spectra(left, rows, channels)
-        kernel(self.on, product, left, right)
-        return product
-
-
-def _in_type(gradient: Tensor | None, like: Tensor) -> Tensor | None:
-    return None if gradient is None else gradient.to(like.dtype)
-
-
 class _FftConv(torch.autograd.Function):
     @staticmethod
     def forward(
-        ctx: Any, imgs: Tensor, filters: Tensor, bias: Tensor | None, padding: tuple[int, int], workspace: int
+        ctx: Any,
+        imgs: Tensor,
+        filters: Tensor,
+        bias: Tensor | None,
+        padding: tuple[int, int],
+        workspace: int,
+        passes: Passes,
     ) -> Tensor:
         ctx.options = padding, workspace
-        passes = passes_for(imgs, filters, padding, workspace)
-        assert passes is not None
         output, spectra = passes.forward(imgs, filters, bias)
         of_imgs, of_filters = ctx.needs_input_grad[:2]
         ctx.save_for_backward(imgs, filters, spectra.imgs if of_filters else None, spectra.filters if of_imgs else None)
@@ -179,12 +83,5 @@ class _FftConv(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         imgs, filters, *spectra = ctx.saved_tensors
-        padding, workspace = ctx.options
-        # A backward that is itself differentiated, or traced, needs torch operations.
-        passes = None if torch.is_grad_enabled() else passes_for(imgs, filters, padding, workspace)
-        if passes is None:
-            convolve = partial(twin.fft_conv, bias=None, padding=padding, workspace=workspace)
-            gradients = torch.func.vjp(convolve, imgs, filters)[1](grad)
-        else:
-            gradients = passes.backward(imgs, filters, grad, ctx.needs_input_grad, Spectra(*spectra))
-        return *gradients, grad.sum((0, 2, 3)) if ctx.needs_input_grad[2] else None, None, None
+        found = gradients(grad, imgs, filters, Spectra(*spectra), *ctx.options, ctx.needs_input_grad)
+        return *found, grad.sum((0, 2, 3)) if ctx.needs_input_grad[2] else None, None, None, None

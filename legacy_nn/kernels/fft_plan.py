@@ -30,6 +30,13 @@ class Plan(NamedTuple):
     output: Tiling
     images_at_once: int
 
+    def spectra_shape(self, rows: int, channels: int) -> tuple[int, int, int]:
+        return frequencies(self.size), rows, padded_channels(channels)
+
+
+def tile_count(tiling: Tiling) -> int:
+    return tiling[0].number * tiling[1].number
+
 
 def frequencies(size: int) -> int:
     return size * size // 2 + 2

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..functional.spherical import tile_by_filter
+from ..functional.spherical import lay_out_links, tile_length
 
 Map = Tensor | np.ndarray
 # Links in a tile, and features along its side: kSize in csrc/tile_product.cuh.
@@ -74,10 +74,11 @@ class Plan:
             torch.cuda.current_stream(self.map.device).synchronize()
 
     @cached_property
-    def layout(self) -> tuple[Tensor, Tensor]:
+    def layout(self) -> tuple[Tensor, ...]:
         """What the twin needs."""
         with torch.inference_mode(False):
-            layout = tile_by_filter(self.map[:, 1], self.filters)
+            length = tile_length(self.children, self.filters)
+            layout = lay_out_links(self.map, self.filters, self.output_rows, self.is_conv, length)
         self._publish()
         return layout
 
@@ -179,6 +180,10 @@ class _Known(NamedTuple):
 
 
 _known: dict[int, _Known] = {}
+
+
+def forget_plans(map: Map) -> None:
+    _known.pop(id(map), None)
 
 
 def plan_for(

@@ -6,10 +6,12 @@ from typing import Any
 import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
+from torch.compiler import is_dynamo_compiling
 
 from ..functional.window_gate import WindowGateFunction, move_window, place_window
 from .checks import check_alike, check_rank, check_shape
 from .extension import cuda, launch_for
+from .operators import is_transformed, operator
 
 
 def check_settings(window_size: int, output_size: int, input_stdv: float, output_stdv: float) -> None:
@@ -53,19 +55,26 @@ def forward(
 def backward(
     x: Tensor, grad_output: Tensor, start: Tensor, centroid: Tensor, window_size: int, *settings: Any
 ) -> tuple[Tensor, Tensor, Tensor]:
-    """`move_window`, outside autograd. `start` and `centroid` may have been saved or cast since `forward` gave them."""
+    """`move_window`, outside autograd."""
+    start, centroid = _checked_state(x, grad_output, start, centroid, window_size)
+    if not (on := launch_for(x)):
+        return move_window(x, grad_output, start, centroid, *settings)
+    grad_input, target, error = x.new_empty(x.shape), torch.empty_like(centroid), torch.empty_like(centroid)
+    cuda.window_gate_backward(on, x, grad_output, start, centroid, grad_input, target, error, *settings)
+    return grad_input, target, error
+
+
+def _checked_state(
+    x: Tensor, grad_output: Tensor, start: Tensor, centroid: Tensor, window_size: int
+) -> tuple[Tensor, Tensor]:
+    """`start` and `centroid` as the kernel takes them. They may have been saved or cast since `forward` gave them."""
     check_alike("window_gate", input=x, gradOutput=grad_output)
     check_rank("window_gate", "input", x, 2)
-    batch, width = x.shape
+    batch = x.shape[0]
     check_shape("window_gate", "gradOutput", grad_output, (batch, window_size))
     if not start.shape == centroid.shape == (batch,):
         raise ValueError(f"window_gate: backward has {batch} rows, but the last forward had {centroid.numel()}")
-    start, centroid = _conformed(start, x, torch.int64), _conformed(centroid, x, _wide(x))
-    if not (on := launch_for(x)):
-        return move_window(x, grad_output, start, centroid, *settings)
-    grad_input, target, error = x.new_empty(batch, width), torch.empty_like(centroid), torch.empty_like(centroid)
-    cuda.window_gate_backward(on, x, grad_output, start, centroid, grad_input, target, error, *settings)
-    return grad_input, target, error
+    return _conformed(start, x, torch.int64), _conformed(centroid, x, _wide(x))
 
 
 def _conformed(vector: Tensor, x: Tensor, dtype: torch.dtype) -> Tensor:
@@ -100,6 +109,56 @@ class _OnCuda(torch.autograd.Function):
         return input_gradient(x, grad_output, start, centroid, *ctx.settings), None, None, None
 
 
+def _forward(
+    x: Tensor,
+    noise: Tensor | None,
+    window_size: int,
+    output_size: int,
+    input_stdv: float,
+    output_stdv: float,
+    lr: float,
+) -> tuple[Tensor, Tensor, Tensor]:
+    """Each window's values, its first position, and the centroid within it."""
+    check_settings(window_size, output_size, input_stdv, output_stdv)
+    start, output, centroid, _ = forward(x, noise, window_size, output_size, output_stdv)
+    return output, start, centroid
+
+
+def _forward_shapes(x: Tensor, _: Tensor | None, window_size: int, *settings: Any) -> tuple[Tensor, ...]:
+    batch = x.shape[0]
+    return x.new_empty(batch, window_size), x.new_empty(batch, dtype=torch.int64), x.new_empty(batch, dtype=_wide(x))
+
+
+def _backward(
+    x: Tensor,
+    grad_output: Tensor,
+    start: Tensor,
+    centroid: Tensor,
+    output_size: int,
+    input_stdv: float,
+    output_stdv: float,
+    lr: float,
+) -> Tensor:
+    start, centroid = _checked_state(x, grad_output, start, centroid, grad_output.shape[-1])
+    return input_gradient(x, grad_output, start, centroid, output_size, input_stdv, output_stdv, lr).contiguous()
+
+
+def _save(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, ...]) -> None:
+    ctx.settings = inputs[3:]
+    ctx.mark_non_differentiable(output[2])
+    ctx.save_for_backward(inputs[0], *output[1:])
+
+
+def _differentiate(ctx: Any, grad_output: Tensor, *_: Tensor) -> tuple[Tensor | None, ...]:
+    x, start, centroid = ctx.saved_tensors
+    return _backward_operator(x, grad_output, start, centroid, *ctx.settings), *[None] * 6
+
+
+_forward_operator = operator("window_gate", _forward, _forward_shapes)
+_backward_operator = operator("window_gate_backward", _backward, lambda x, *_: x.new_empty(x.shape))
+torch.library.register_autograd(_forward_operator, _differentiate, setup_context=_save)
+
+
 def window_gate(
     x: Tensor,
     window_size: int,
@@ -109,18 +168,30 @@ def window_gate(
     lr: float = 0.1,
     noise: Tensor | None = None,
 ) -> tuple[Tensor, Tensor]:
-    """Place a Gaussian window among `output_size` positions, at the centroid of each row of `x` (batch, in).
+    """Place a Gaussian window among `output_size` positions, at the centroid of each row of `x`.
 
-    Returns each window's first position (batch; int64, counting from 1) and its values (batch, window_size).
-    `noise` (batch) shifts the centroids, on a scale of 0 to 1. `output_stdv` defaults to half the window.
+    By design the backward is not the derivative. It moves the centroid by one SGD step, and gives the gradient of the
+    cross-entropy between `x` and a Gaussian placed there.
 
-    By design the backward is not the derivative. It moves the centroid by one SGD step of size `lr`, and gives the
-    gradient of the cross-entropy between `x` and a Gaussian of deviation `input_stdv` placed there.
+    Args:
+        x: (batch, in), normally a softmax.
+        window_size: The number of positions in a window.
+        output_size: The number of positions among which it lies.
+        input_stdv: The deviation of the backward's Gaussian.
+        output_stdv: The window's deviation. The default is half the window.
+        lr: The size of the backward's step.
+        noise: (batch), or None. It shifts the centroids, on a scale of 0 to 1.
+
+    Returns:
+        Each window's first position, (batch) in int64 and counting from 1, and its values (batch, window_size).
     """
     output_stdv = window_size / 2 if output_stdv is None else output_stdv
     check_settings(window_size, output_size, input_stdv, output_stdv)
     batch = _check_input(x, noise)
     window_size, output_size = int(window_size), int(output_size)
+    if is_dynamo_compiling() and x.is_cuda and not is_transformed():
+        output, start, _ = _forward_operator(x, noise, window_size, output_size, input_stdv, output_stdv, lr)
+        return start, output
     if not (on := launch_for(x)):
         return WindowGateFunction.apply(x, noise, window_size, output_size, input_stdv, output_stdv, lr)
     if x.requires_grad and torch.is_grad_enabled():

@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 from kernel_cases import assert_near, recording, recordings
 
 from legacy_nn import ops
-from legacy_nn.kernels import fft_conv as kernel
+from legacy_nn.kernels import fft_passes as kernel
+from legacy_nn.kernels.fft_conv import WORKSPACE
 from legacy_nn.kernels.fft_plan import choose_plan
 
 SIZES = (16, 24, 32, 36, 40, 48, 64)
@@ -223,5 +224,5 @@ def test_planned_tiles_give_each_output_its_own_inputs(length, side, pad, size):
     [((128, 32, 32, 32), (64, 32, 5, 5), 2, 36), ((64, 128, 64, 64), (128, 128, 9, 9), 0, 64)],
 )
 def test_the_plan_takes_the_size_that_was_measured_quickest(imgs, filters, pad, size):
-    plan = choose_plan(imgs, filters, (pad, pad), kernel.WORKSPACE, SIZES)
+    plan = choose_plan(imgs, filters, (pad, pad), WORKSPACE, SIZES)
     assert (plan.size, plan.images_at_once) == (size, imgs[0])

@@ -43,7 +43,8 @@ def test_leaves_as_a_plain_convolution(tmp_path):
     legacy_nn.save(tmp_path / "fft.t7", fft)
     loaded, converted = legacy_nn.load(tmp_path / "fft.t7"), legacy_nn.to_torch(fft)
     assert type(loaded) is nn.SpatialConvolution
-    assert any(type(module) is torch.nn.Conv2d for module in converted.modules())
+    assert any(isinstance(module, torch.nn.Conv2d) for module in converted.modules())
+    assert type(legacy_nn.to_torch(fft, kernels=False)) is torch.nn.Conv2d
     assert_near(loaded.forward(x), fft.forward(x), 1e-5)
     assert_near(converted(x), fft.forward(x), 1e-5)
 

@@ -3,31 +3,23 @@ import weakref
 
 import pytest
 import torch
-from kernel_cases import assert_near, recording, recordings
+from kernel_cases import assert_near, recording, recordings, spherical_map
 from torch.autograd import forward_ad
 
 import legacy_nn
 from legacy_nn import nn, ops
-from legacy_nn.kernels.spherical import checked_plan
+from legacy_nn.kernels.spherical_passes import checked_plan
 
 OPS = {"conv": ops.spherical_conv, "deconv": ops.spherical_deconv}
 LAYERS = {"conv": nn.SphericalConvolution, "deconv": nn.SphericalDeconvolution}
 both_kinds = pytest.mark.parametrize("kind", OPS)
 
 
-def make_map(kind, children, parents, filters):
-    """Children and rows in no order. Parent 0 has no children."""
-    parent = torch.randint(1, parents, (children,))
-    parent[0] = parents - 1
-    ends = [torch.randperm(children), parent][:: 1 if kind == "conv" else -1]
-    return torch.stack([ends[0], torch.randint(filters, (children,)), ends[1], parent.bincount()[parent]], 1).int()
-
-
 def problem(kind, device, children=30, parents=8, inputs=4, outputs=8, filters=3, dtype=torch.float32):
     rows = (children, parents) if kind == "conv" else (parents, children)
     shapes = (rows[0], inputs), (filters, outputs, inputs), (outputs,), (rows[1], outputs)
     tensors = [torch.randn(shape).to(device, dtype) for shape in shapes]
-    return *tensors, make_map(kind, children, parents, filters).to(device)
+    return *tensors, spherical_map(kind, children, parents, filters).to(device)
 
 
 def expected(kind, x, filter, bias, grad, map):

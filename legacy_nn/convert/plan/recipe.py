@@ -71,10 +71,17 @@ class Recipe:
         self.paths: list[str] = []
         # The class of a legacy layer that was built of other layers, such as Inception.
         self.origin: str | None = None
+        # What `to_torch` takes in place of `cls`, or of a function among `args`.
+        self.kernels: dict[Any, Any] = {}
 
     def holding(self, **tensors: Tensor | None) -> Recipe:
         """Give values to the parameters and buffers that the constructor makes. Those left out are zeros."""
         self.tensors |= {name: tensor for name, tensor in tensors.items() if tensor is not None}
+        return self
+
+    def with_kernels(self, plain: Any, quick: Any) -> Recipe:
+        """Let `to_torch` replace the class or function `plain` by one of the same arguments that runs our kernels."""
+        self.kernels = {plain: quick}
         return self
 
     def in_mode(self, training: bool) -> Recipe:

@@ -7,7 +7,8 @@ from typing import Any
 from torch import Tensor
 
 from ...kernels.checks import check_alike
-from ...kernels.fft_conv import WORKSPACE, check_shapes, fft_conv, passes_for
+from ...kernels.fft_conv import WORKSPACE, fft_conv
+from ...kernels.fft_passes import check_shapes, passes_for
 from ...t7.values import typename
 from ..core.module import Module, Pass
 from ..core.registry import register
@@ -21,7 +22,7 @@ __all__ = ["SpatialConvolutionFFT"]
 class SpatialConvolutionFFT(SpatialConvolution):
     """A SpatialConvolution of stride 1 that runs `ops.fft_conv`, which is quicker for large filters.
 
-    It converts to a stock Conv2d, and is saved as a SpatialConvolution so that Torch7 can read the file.
+    It converts to a Conv2d, and is saved as a SpatialConvolution so that Torch7 can read the file.
     """
 
     formula = SpatialConvolution.formula

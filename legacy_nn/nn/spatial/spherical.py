@@ -10,7 +10,8 @@ from torch import Tensor
 
 from ...functional.spherical import spherical
 from ...kernels.checks import check_alike, check_shape
-from ...kernels.spherical import checked_plan, convolve, gradients
+from ...kernels.spherical import convolve
+from ...kernels.spherical_passes import checked_plan, gradients
 from ...kernels.spherical_plan import Map, Plan, plan_for
 from ..core.activity import Activity, describe
 from ..core.initialisation import reset_uniform
