@@ -9,13 +9,16 @@ from .files.checkpoint import find_models
 from .files.counting import parameter_count
 from .files.load_lua import load_lua
 from .files.loading import from_torchfile, load, load_all
-from .files.running import run_file
+from .files.pictures import Preprocessing
 from .files.saving import save
 from .files.survey import survey
 from .nn.core.assumptions import AssumptionWarning
 from .nn.core.errors import LayerError
 from .nn.core.registry import register
 from .nn.core.unknown import UnknownClassError
+from .running.folder import run_folder
+from .running.one_input import run_file
+from .running.text import sample
 from .t7 import FormatError, LazyTensor, LuaFunction, Storage, Table, TorchObject, typename
 
 __all__ = [
@@ -25,6 +28,7 @@ __all__ = [
     "LayerError",
     "LazyTensor",
     "LuaFunction",
+    "Preprocessing",
     "Storage",
     "Table",
     "TorchObject",
@@ -46,6 +50,8 @@ __all__ = [
     "parameter_count",
     "register",
     "run_file",
+    "run_folder",
+    "sample",
     "save",
     "survey",
     "to_onnx",

@@ -11,7 +11,7 @@ from typing import Annotated, Any
 import typer
 
 from .. import __version__
-from . import convert, doctor, inspect, run, th, verify
+from . import convert, doctor, inspect, run, sample, th, verify
 from .terminal import complain, explain, with_flags
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -48,7 +48,7 @@ def _reporting(command: Callable[..., None]) -> Callable[..., None]:
     return reported
 
 
-for _command in (inspect.inspect, run.run, verify.verify, convert.convert, doctor.doctor):
+for _command in (inspect.inspect, run.run, sample.sample, verify.verify, convert.convert, doctor.doctor):
     app.command()(_reporting(_command))
 app.command(context_settings=th.SETTINGS)(_reporting(th.th))
 

@@ -9,13 +9,15 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from .options import DeviceName, File, InputKey, Key, reads_files
-from .terminal import say
+from .terminal import CountingBar, complain, say
 
 if TYPE_CHECKING:
     from ..files.pictures import Preprocessing
     from ..files.scores import Scores
+    from ..running.folder import Report
 
 _SHOWN_ROWS = 20
+_PRESETS = "fb.resnet, fast-neural-style, openface, pix2pix, pix2pix-AtoB, pix2pix-BtoA, cyclegan, adain, vdsr, dcgan"
 
 
 def _numbers(option: str, text: str, counts: tuple[int, ...]) -> tuple[float, ...]:
@@ -55,16 +57,23 @@ def _preprocessing(
 def run(
     loading: dict[str, Any],
     file: File,
-    input: Annotated[Path, typer.Argument(metavar="INPUT", help="A .npy, .npz or .t7 file, or a picture.")],
-    output: Annotated[
-        Path | None, typer.Option("--output", "-o", help="The same kinds of file. Without it, print the top classes.")
+    input: Annotated[
+        Path | None, typer.Argument(metavar="INPUT", help="A .npy, .npz or .t7 file, a picture, or a folder of them.")
     ] = None,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="The same, or a .csv. Without it, print the top classes.")
+    ] = None,
+    preset: Annotated[str | None, typer.Option(help=f"Treat pictures as this release did: {_PRESETS}.")] = None,
     key: Key = None,
     input_key: InputKey = None,
     layer: Annotated[str | None, typer.Option(help="Give this layer's output: a path such as 3.1, or a name.")] = None,
     train: Annotated[bool, typer.Option("--train", help="Run in training mode, as pix2pix does.")] = False,
+    seed: Annotated[int | None, typer.Option(help="Make noise and dropout repeatable.")] = None,
+    batch_size: Annotated[int | None, typer.Option(min=1, help="How many of a folder's pictures run at once.")] = None,
     device: DeviceName = "cpu",
-    size: Annotated[str | None, typer.Option(help="N fits and crops to N x N. WxH stretches.")] = None,
+    size: Annotated[
+        str | None, typer.Option(help="N fits and crops to N x N. WxH stretches. Or the size of a preset.")
+    ] = None,
     scale: Annotated[float | None, typer.Option(help="Enlarge the picture by this factor.")] = None,
     crop: Annotated[int | None, typer.Option(min=1, help="Then keep the middle N x N.")] = None,
     range: Annotated[str, typer.Option(help="What black and white become: 0,255 or -1,1.")] = "0,1",
@@ -76,49 +85,96 @@ def run(
     output_range: Annotated[
         str | None, typer.Option(help="Black and white in an output picture. By default, the input's steps are undone.")
     ] = None,
-    top: Annotated[int, typer.Option(min=1, help="How many classes to print.")] = 5,
+    top: Annotated[int, typer.Option(min=1, help="How many classes to give.")] = 5,
     labels: Annotated[Path | None, typer.Option(help="A text file with one class name on each line.")] = None,
 ) -> None:
-    """Run a model on an array or a picture."""
-    from .. import run_file
+    """Run a model on an array, a picture or a folder of pictures."""
     from ..files.pictures import Preprocessing
+
+    if preset is not None and size is not None and not size.isdecimal():
+        raise ValueError(f"with --preset, --size is one whole number, not {size!r}")
+    options = loading | {
+        "key": key,
+        "layer": layer,
+        "train": train,
+        "seed": seed,
+        "device": device,
+        "preset": preset,
+        "preset_size": None if preset is None or size is None else int(size),
+        "pictures": _preprocessing(size if preset is None else None, scale, crop, range, bgr, mean, std),
+        "output_pictures": output_range and Preprocessing(range=_range("--output-range", output_range)),
+        "unbatched": unbatched,
+        "residual": residual,
+        "labels": labels,
+    }
+    if input is not None and input.is_dir():
+        _run_folder(file, input, output, top, batch_size=batch_size, **options)
+    else:
+        _run_file(file, input, output, top, input_key=input_key, **options)
+
+
+def _run_file(file: Path, input: Path | None, output: Path | None, top: int, **options: Any) -> None:
+    from .. import run_file
     from ..nn.core.activity import describe
 
-    result = run_file(
-        file,
-        input,
-        output,
-        key=key,
-        input_key=input_key,
-        layer=layer,
-        train=train,
-        device=device,
-        pictures=_preprocessing(size, scale, crop, range, bgr, mean, std),
-        output_pictures=None if output_range is None else Preprocessing(range=_range("--output-range", output_range)),
-        unbatched=unbatched,
-        residual=residual,
-        labels=labels,
-        **loading,
-    )
+    result = run_file(file, input, output, top=top, **options)
     if output is not None:
         say(f"wrote {describe(result.output)} to {output}")
     elif result.scores is None:
-        say(f"the output is {describe(result.output)}, not class scores: name a file for it with -o")
+        say(_not_scores(result.output))
     else:
-        _print_classes(result.scores, top)
+        count = len(result.scores.values)
+        say(_heading(result.scores))
+        for row in range(min(count, _SHOWN_ROWS)):
+            say(f"  sample {row + 1}: {_classes(result.scores, row, top)}")
+        if count > _SHOWN_ROWS:
+            say(f"  ... and {count - _SHOWN_ROWS:,} more samples: -o writes them all")
 
 
-def _print_classes(scores: Scores, top: int) -> None:
+def _run_folder(file: Path, folder: Path, output: Path | None, top: int, **options: Any) -> None:
+    from .. import run_folder
     from ..t7.errors import printable
 
-    rows, probabilities, names = scores
-    say(f"top classes, {'counting from 1' if names is None else 'by name'}:")
-    for number, row in enumerate(rows[:_SHOWN_ROWS], 1):
-        values, indices = row.topk(min(top, len(row)))
-        shown = [
-            f"{index + 1 if names is None else printable(names[index])} ({value:{'.1%' if probabilities else '.4g'}})"
-            for value, index in zip(values.tolist(), indices.tolist(), strict=True)
-        ]
-        say(f"  sample {number}: {', '.join(shown)}")
-    if len(rows) > _SHOWN_ROWS:
-        say(f"  ... and {len(rows) - _SHOWN_ROWS:,} more samples: -o writes them all")
+    has_heading = False
+
+    def show(report: Report) -> None:
+        nonlocal has_heading
+        if report.error is not None:
+            bar.close()
+            complain("error", report.error)
+        elif output is not None:
+            bar.show(report.number, report.total)
+        elif report.scores is None:
+            raise ValueError(_not_scores(report.output))
+        else:
+            if not has_heading:
+                say(_heading(report.scores))
+                has_heading = True
+            say(f"  {printable(report.path.name, 1000)}: {_classes(report.scores, 0, top)}")
+
+    with CountingBar() as bar:
+        pictures, errors, others = run_folder(file, folder, output, top=top, each=show, **options)
+    if others:
+        complain("warning", f"left out what is no picture: {printable(', '.join(path.name for path in others))}")
+    if output is not None:
+        say(f"wrote the results for {len(pictures) - len(errors):,} of {len(pictures):,} pictures to {output}")
+    if errors:
+        raise ValueError(f"{len(errors):,} of {len(pictures):,} pictures gave no result")
+
+
+def _not_scores(output: Any) -> str:
+    from ..nn.core.activity import describe
+
+    return f"the output is {describe(output)}, not class scores: name a file for it with -o"
+
+
+def _heading(scores: Scores) -> str:
+    return f"top classes, {'counting from 1' if scores.names is None else 'by name'}:"
+
+
+def _classes(scores: Scores, row: int, top: int) -> str:
+    from ..running.tables import top_classes
+    from ..t7.errors import printable
+
+    unit = ".1%" if scores.probabilities else ".4g"
+    return ", ".join(f"{printable(name)} ({value:{unit}})" for name, value in top_classes(scores, row, top))

@@ -23,6 +23,12 @@ def say(text: str = "") -> None:
     typer.echo(_harmless(text))
 
 
+def quote(text: str) -> None:
+    """Print a text of any length, with its own tabs and line ends. Other controls, and stray bytes, are escaped."""
+    controls = r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ud800-\udfff]|\r(?!\n)"
+    typer.echo(re.sub(controls, lambda found: ascii(found[0])[1:-1].replace("udc", "x"), text))
+
+
 def complain(kind: str, text: str) -> None:
     typer.echo(f"{kind}: {_harmless(text)}", err=True)
 
@@ -57,3 +63,23 @@ class ReadingBar(ExitStack):
             bar = Progress("Reading", BarColumn(), DownloadColumn(), console=Console(stderr=True), transient=True)
             self._bar = self.enter_context(bar)
             bar.add_task("", completed=done, total=total)
+
+
+class CountingBar(ExitStack):
+    """Shows how many items are done, if a person is watching. `close` takes it away until the next `show`."""
+
+    _bar: Any = None
+
+    def show(self, done: int, total: int) -> None:
+        if not sys.stderr.isatty():
+            return
+        if self._bar is None:
+            from rich.console import Console
+            from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
+
+            columns = (BarColumn(), MofNCompleteColumn(), TimeRemainingColumn())
+            self._bar = Progress("Running", *columns, console=Console(stderr=True), transient=True)
+            self._bar.add_task("", total=total)
+        self._bar.update(self._bar.task_ids[0], completed=done)
+        if not self._bar.live.is_started:
+            self.enter_context(self._bar)

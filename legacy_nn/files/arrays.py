@@ -20,11 +20,12 @@ from ..t7.limits import check_expansion
 from .loading import load_contents
 from .pictures import Preprocessing, image_format
 from .saving import save
-from .writing import replacing
+from .writing import FilePath, replacing
 
 # Layers whose whole input is indices, and those where part of it is.
 LOOKUPS = (nn.LookupTable, nn.OneHot, char_rnn.OneHot)
 _INDEXED = (*LOOKUPS, nn.Index, nn.IndexLinear, nnx.SoftMaxTree)
+ARRAY_SUFFIXES = (".npy", ".npz", ".t7")
 _NESTING = 8
 
 
@@ -63,7 +64,7 @@ def _from_torch7(path: Path, key: str | None) -> Activity:
     return value
 
 
-def read_input(path: Path, model: Module, key: str | None = None, pictures: Preprocessing | None = None) -> Activity:
+def read_input(path: Path, model: Module, key: str | None = None) -> Activity:
     """The array, tensors or picture in `path`, in the model's number type. A picture becomes a batch of one."""
     if path.suffix.lower() in (".npy", ".npz"):
         try:
@@ -74,7 +75,7 @@ def read_input(path: Path, model: Module, key: str | None = None, pictures: Prep
         tensors = [_from_numpy(array, path) for array in arrays]
         input = tensors[0] if len(tensors) == 1 else tensors
     elif image_format(path):
-        input = (pictures or Preprocessing()).read(path, input_planes(model))[None]
+        input = Preprocessing().read(path, input_planes(model))[None]
     else:
         input = _from_torch7(path, key)
     return for_model(input, model)
@@ -89,14 +90,13 @@ def for_model(input: Activity, model: Module) -> Activity:
     return map_tensors(lambda t: t.to(like.device) if indexed and not t.is_floating_point() else t.to(like), input)
 
 
-def check_output_path(path: Path, sources: list[Path]) -> None:
-    if path.suffix.lower() not in (".npy", ".npz", ".t7") and not image_format(path):
-        raise ValueError(f"{path}: the output's name must end in .npy, .npz, .t7 or the suffix of a picture")
-    if path.exists() and any(path.samefile(source) for source in sources):
-        raise ValueError(f"{path} is one of the files being read: give the output another name")
+def check_not_read(output: Path, *sources: FilePath | None) -> None:
+    if output.exists() and any(source is not None and output.samefile(source) for source in sources):
+        raise ValueError(f"{output} is one of the inputs being read: give the output another name")
 
 
-def write_output(path: Path, output: Activity, pictures: Preprocessing) -> None:
+def write_arrays(path: Path, output: Activity) -> None:
+    """`path` ends in one of ARRAY_SUFFIXES."""
     suffix = path.suffix.lower()
     if suffix == ".t7":
         save(path, map_tensors(lambda tensor: tensor.clone(memory_format=torch.contiguous_format), output))
@@ -104,8 +104,6 @@ def write_output(path: Path, output: Activity, pictures: Preprocessing) -> None:
     with replacing(path) as file:
         if suffix == ".npz":
             np.savez(file, *(tensor.cpu().numpy() for tensor in tensors_of(output)))
-        elif suffix != ".npy":
-            pictures.write(file, str(image_format(path)), output)
         elif isinstance(output, Tensor):
             np.save(file, output.cpu().numpy())
         else:

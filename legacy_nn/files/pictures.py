@@ -41,7 +41,17 @@ def _shown(path: Path, channels: int) -> Tensor:
 
 @dataclass(frozen=True)
 class Preprocessing:
-    """In order: resize, crop, stretch 0..1 to `range`, swap to BGR, subtract `mean`, divide by `std`."""
+    """How `run_file` and `run_folder` prepare a picture without a preset. It is first turned upright and laid on white.
+
+    Attributes:
+        size: `(N,)` fits and crops it to a square, and `(width, height)` stretches it, by Pillow's bicubic filter.
+        scale: Or enlarge it by this factor.
+        crop: Then keep a square of this side, from the middle.
+        range: Then stretch it, so that these are black and white.
+        bgr: Then put blue first.
+        mean: Then subtract this: one value, or one for each plane.
+        std: Then divide by this.
+    """
 
     size: tuple[int, ...] | None = None
     scale: float | None = None

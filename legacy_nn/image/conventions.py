@@ -31,6 +31,12 @@ def takes_destination(tensors: int = 1) -> Callable[[Callable[..., Tensor]], Cal
     return decorate
 
 
+def split_destination(args: tuple[Any, ...]) -> tuple[Tensor | None, Tensor, tuple[Any, ...]]:
+    """Lua's `[dst,] src, ...` as those three."""
+    has_destination = len(args) > 1 and isinstance(args[1], Tensor)
+    return (args[0], args[1], args[2:]) if has_destination else (None, args[0], args[1:])
+
+
 def real(picture: Tensor) -> Tensor:
     """`picture` in the type that Torch7 computes it in."""
     return picture if picture.dtype == torch.float64 else picture.float()

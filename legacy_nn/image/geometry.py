@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .conventions import chosen, sides, takes_destination, through_float
+from .conventions import chosen, sides, split_destination, takes_destination, through_float
 from .scaling import scale
 
 # How much of the spare width and height lies before the crop.
@@ -25,7 +25,7 @@ def crop(*args: Any) -> Tensor:
     Returns:
         (planes, y2 - y1, x2 - x1), or the same without planes.
     """
-    dst, src, *box = args if len(args) > 1 and isinstance(args[1], Tensor) else (None, *args)
+    dst, src, box = split_destination(args)
     if len(box) == 3 and isinstance(box[0], str):
         across, down = chosen("the format", box[0], _ANCHORS)
         (full_height, full_width), (width, height) = sides(src), box[1:]

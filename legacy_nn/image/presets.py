@@ -31,6 +31,7 @@ class Preset:
         name: Its name.
         size: The release's own option for the size, where 0 keeps the picture's.
         training: Whether the release runs its model in training mode.
+        softmax: Whether it puts a softmax after its model.
     """
 
     name: str
@@ -38,10 +39,16 @@ class Preset:
     _resize: Callable[[Tensor, int], Tensor] | None = field(repr=False)
     _normalisation: Normalisation = field(default=Normalisation(), repr=False)
     training: bool = False
+    softmax: bool = False
     _part: Callable[[Tensor], Tensor] = field(default=_whole, repr=False)
     _finish: Callable[[Tensor], Tensor] = field(default=_whole, repr=False)
     _tensortype: str = field(default="float", repr=False)
     _residual: bool = field(default=False, repr=False)
+
+    @property
+    def takes_noise(self) -> bool:
+        """Whether the model makes pictures from noise, and takes none."""
+        return self._resize is None
 
     def __call__(self, picture: Source | Tensor) -> Tensor:
         """Prepare a picture.
@@ -86,9 +93,9 @@ class Preset:
         if self._residual:
             if input is None:
                 raise TypeError(f"the output of {self.name} is added to its input: give restore both")
-            output = output + input.reshape(output.shape)
+            output = output + input.to(output).reshape(output.shape)
         batch = output[None] if output.dim() == 3 else output
-        if batch.dim() != 4 or batch.shape[1] not in (1, 3) or (len(batch) > 1 and self._resize is not None):
+        if batch.dim() != 4 or batch.shape[1] not in (1, 3) or (len(batch) > 1 and not self.takes_noise):
             raise ValueError(f"the output, {'x'.join(map(str, output.shape))}, is not one picture of 1 or 3 planes")
         return self._finish(torch.stack([self._normalisation.undo(planes) for planes in batch]).squeeze(0))
 
@@ -144,7 +151,7 @@ _PIX2PIX = Preset("pix2pix", 256, _square, _SIGNED_BGR, training=True)
 PRESETS = {
     each.name: each
     for each in (
-        Preset("fb.resnet", 224, _middle_of_shorter_side, _IMAGENET),
+        Preset("fb.resnet", 224, _middle_of_shorter_side, _IMAGENET, softmax=True),
         _FAST_STYLE,
         Preset("openface", 96, _square),
         _PIX2PIX,

@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .conventions import chosen, real, sides, stored, takes_destination, through_float
+from .conventions import chosen, real, sides, split_destination, stored, takes_destination, through_float
 from .scaling import catmull_rom
 
 _LANCZOS_RADIUS = 3
@@ -180,8 +180,8 @@ def logpolar(*args: Any, interpolation: str = "simple", mode: str = "valid") -> 
 def _unrolled(
     radii: Callable[[Tensor, Tensor, int], Tensor], args: tuple[Any, ...], interpolation: str, mode: str
 ) -> Tensor:
-    dst, src, *words = args if len(args) > 1 and isinstance(args[1], Tensor) else (None, *args)
-    interpolation, mode = *words, *(interpolation, mode)[len(words) :]
+    dst, src, words = split_destination(args)
+    interpolation, mode = words + (interpolation, mode)[len(words) :]
     smooth = chosen("the interpolation", interpolation, {"simple": False, "bilinear": True})
     height, width = sides(src)
     reach = chosen("the mode", mode, {"valid": min(height, width) / 2, "full": math.hypot(height, width) / 2})

@@ -70,7 +70,7 @@ _LAYERS = {
 }
 globals().update(_LAYERS)
 __all__ = ["ConcatTable", "Container", "Criterion", "CustomContainer", "Decorator", "Formula", "Module", "Replayed"]
-__all__ += ["Sequential", "Jacobian", "SparseJacobian", "StochasticGradient", "tables", *sorted(_LAYERS)]
+__all__ += ["Jacobian", "Sequential", "SparseJacobian", "StochasticGradient", "tables", *sorted(_LAYERS)]
 
 
 def _add_ons(name: str) -> list[type]:

@@ -32,7 +32,8 @@ class ConfusionMatrix(LuaObject):
 
     def __init__(self, nclasses: int | Sequence[Any], classes: Sequence[Any] | None = None) -> None:
         if isinstance(nclasses, Sequence):
-            nclasses, classes = len(nclasses), nclasses
+            classes = nclasses
+            nclasses = len(classes)
         self.nclasses, self.classes = int(nclasses), list(classes or [])
         self.mat = torch.empty(self.nclasses, self.nclasses, dtype=torch.int64)
         self.zero()

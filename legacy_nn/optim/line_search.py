@@ -98,7 +98,7 @@ class _Search:
         crept = False
         while not self.exhausted():
             low, high = (0, 1) if bracket[0].loss <= bracket[1].loss else (1, 0)
-            length, crept = _next_length(*bracket, crept)
+            length, crept = _next_length(bracket[0], bracket[1], crept)
             trial = self.attempt(length)
             if self.too_high(trial) or trial.loss >= bracket[low].loss:
                 bracket[high] = trial

@@ -14,9 +14,9 @@ from ...nn.core.container import Sequential
 from ...nn.core.module import Module, Pass
 from ...nn.core.registry import register
 from ...nn.layers.shape import View
-from ...t7.errors import printable
 from ...t7.values import table_items
 from .._shared.folding import Folding, fold_and_unfold
+from .._shared.vocabulary import decode, encode
 from .layers import LSTM, VanillaRNN
 
 __all__ = ["LanguageModel", "TemporalAdapter"]
@@ -160,23 +160,14 @@ class LanguageModel(_Net):
 
     def encode_string(self, s: str) -> Tensor:
         """The index of each character, counting from 1."""
-        indices = []
-        for character in s:
-            # A vocabulary holds either whole characters or the bytes of their UTF-8 form.
-            in_bytes = character.encode("utf-8", "surrogateescape").decode("ascii", "surrogateescape")
-            for token in [character] if character in self.token_to_idx else in_bytes:
-                if token not in self.token_to_idx:
-                    raise ValueError(f"the model's vocabulary lacks {printable(repr(character))}")
-                indices.append(self.token_to_idx[token])
-        return torch.tensor(indices, dtype=torch.int64)
+        return torch.tensor(encode(s, self.token_to_idx), dtype=torch.int64)
 
     def decode_string(self, encoded: Tensor) -> str:
         """The text of a vector of indices."""
         tokens = dict(table_items(self.idx_to_token))
         if encoded.dim() != 1 or not all(index in tokens for index in encoded.tolist()):
             raise ValueError(f"expected a vector of indices from 1 to {len(tokens)}")
-        text = "".join(tokens[index] for index in encoded.tolist())
-        return text.encode("utf-8", "surrogateescape").decode("utf-8", "surrogateescape")
+        return decode(encoded.tolist(), tokens)
 
     def sample(
         self,
