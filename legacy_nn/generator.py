@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import secrets
+import struct
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-_WORDS_OF_STATE = 624
+_WORDS = 624
+# The seed, words left, whether seeded, the next word, the words, and the second of a pair of normal numbers.
+_STATE = struct.Struct(f"<QiiQ{_WORDS}Qdddi4x")
 
 
 class Generator:
@@ -41,18 +44,29 @@ class Generator:
         return values[:count]
 
     def state(self) -> Tensor:
-        """Everything that decides the next numbers, as a ByteTensor."""
+        """Everything that decides the next numbers, as the ByteTensor that Torch7 keeps it in."""
         _, key, position, *_ = self._twister.get_state()
         spare = self._spare_normal
-        fields = [*key, position, self.initial_seed, len(spare), spare.sum()]
-        return torch.tensor(fields, dtype=torch.float64, device="cpu").view(torch.uint8).clone()
+        # A spare is its radius times the sine of a fraction of a turn.
+        fields = (
+            self.initial_seed % 2**64,
+            _WORDS + 1 - int(position),
+            1,
+            position,
+            *key,
+            0.25,
+            0,
+            spare.sum(),
+            len(spare),
+        )
+        return torch.frombuffer(bytearray(_STATE.pack(*fields)), dtype=torch.uint8).clone()
 
     def restore(self, state: Tensor) -> None:
-        if state.numel() != 8 * (_WORDS_OF_STATE + 4):
+        if state.numel() != _STATE.size:
             raise ValueError("RNG state is wrong size")
-        *key, position, seed, spares, spare = state.clone().view(torch.float64).tolist()
-        if not 0 <= position <= _WORDS_OF_STATE or not any(key):
+        seed, left, seeded, _, *key, turn, _, radius, has_spare = _STATE.unpack(bytes(state.flatten().tolist()))
+        if not (0 < left <= _WORDS and seeded == 1):
             raise ValueError("Invalid RNG state")
-        self.seed(int(seed))
-        self._twister.set_state(("MT19937", np.array(key, dtype=np.uint32), int(position)))
-        self._spare_normal = np.array([spare] if spares else [])
+        self.seed(seed)
+        self._twister.set_state(("MT19937", np.array(key, dtype=np.uint64).astype(np.uint32), _WORDS + 1 - left))
+        self._spare_normal = np.array([radius * np.sin(2 * np.pi * turn)] if has_spare else [])
