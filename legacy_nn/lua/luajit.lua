@@ -147,6 +147,20 @@ function table.remove(t, position)
    if position >= 1 and position <= #t then return raw_remove(t, position) end
 end
 
+-- Lua 5.2 rejects a needless escape in a replacement, and modes that C's fopen takes, such as 'rw' and 'wt'.
+local raw_gsub, raw_open = string.gsub, io.open
+
+function string.gsub(text, pattern, replacement, limit)
+   if type(replacement) == 'string' and replacement:find('%', 1, true) then
+      replacement = raw_gsub(replacement, '%%(.)', function(c) return not c:find('[%d%%]') and c end)
+   end
+   return raw_gsub(text, pattern, replacement, limit)
+end
+
+function io.open(path, mode)
+   return raw_open(path, mode and mode:sub(1, 1) .. (mode:match('%+') or '') .. 'b' or 'r')
+end
+
 -- Numbers as text ---------------------------------------------------------------------------------
 
 function tostring(value)
