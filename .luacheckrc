@@ -6,7 +6,7 @@ exclude_files = {"tests/data"}
 globals = {
    "arg", "bit", "collectgarbage", "coroutine", "debug", "dofile", "gcinfo", "getfenv", "getmetatable", "include", "io",
    "jit", "load", "loadfile", "loadstring", "math", "module", "newproxy", "os", "package", "pcall", "print", "python",
-   "require", "setfenv", "string", "table", "tostring", "unpack", "xpcall", "_VERSION",
+   "require", "setfenv", "string", "table", "tonumber", "tostring", "unpack", "xpcall", "_VERSION",
    "import", "pairs", "print_new", "print_old", "setprintlevel",
    "dok", "xerror", "xprint", "xrequire", "cutorch", "nn", "paths", "sys", "torch", "xlua",
 }

@@ -96,8 +96,9 @@ end
 
 _VERSION = 'Lua 5.1'
 unpack, package.loaders = table.unpack, package.searchers
-math.mod, string.gfind, table.getn = math.fmod, string.gmatch, rawlen
+math.mod, string.gfind = math.fmod, string.gmatch
 
+function table.getn(t) return #t end
 function math.log10(x) return math.log(x, 10) end
 function gcinfo() return floor(collectgarbage('count')) end
 
@@ -161,7 +162,39 @@ function io.open(path, mode)
    return raw_open(path, mode and mode:sub(1, 1) .. (mode:match('%+') or '') .. 'b' or 'r')
 end
 
+-- Programs and dates ------------------------------------------------------------------------------
+
+local File, raw_close, raw_date = getmetatable(io.stdout), io.close, os.date
+local waits = setmetatable({}, {__mode = 'k'})
+
+function io.popen(command, mode)
+   io.flush()
+   local pipe, wait = host.posix.open_pipe(command, (mode or 'r'):sub(1, 1))
+   waits[pipe] = wait
+   return pipe
+end
+
+function io.close(...)
+   if not waits[... or io.output()] then return raw_close(...) end
+   raw_close(...)
+   return waits[... or io.output()]()
+end
+File.close, os.execute = io.close, host.posix.execute
+
+function os.date(pattern, time)
+   if not pattern or pattern:find('^!?%*t') then return raw_date(pattern, time) end
+   return host.posix.date(pattern, time)
+end
+
 -- Numbers as text ---------------------------------------------------------------------------------
+
+local raw_tonumber = tonumber
+local UNBOUNDED = {inf = 1 / 0, ['+inf'] = 1 / 0, ['-inf'] = -1 / 0, infinity = 1 / 0, nan = 0 / 0}
+
+function tonumber(value, base)
+   if base and base ~= 10 then return raw_tonumber(value, base) end
+   return raw_tonumber(value) or type(value) == 'string' and UNBOUNDED[value:lower()] or nil
+end
 
 function tostring(value)
    if type(value) == 'number' and value ~= value then return 'nan' end

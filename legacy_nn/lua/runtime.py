@@ -12,7 +12,7 @@ from typing import Any
 
 from lupa.lua52 import LuaRuntime
 
-from . import dialect
+from . import dialect, posix
 from .crossing import RUNNING, current, from_text, is_function, is_table, note_new, to_text
 from .errors import LuaError
 from .math_random import MathRandom
@@ -55,6 +55,7 @@ class Runtime:
         self.host.explain = self.function(self._explain)
         self.host.find_provided = self.function(self._find_provided)
         self.host.translate = self.function(dialect.translate)
+        self.host.posix = self.functions({"execute": posix.execute, "open_pipe": posix.open_pipe, "date": posix.date})
         stream = MathRandom()
         self.globals.math.random, self.globals.math.randomseed = map(self.function, (stream.random, stream.seed))
         self._shipped("prelude.lua")(self.host)
