@@ -19,6 +19,7 @@ class Builder:
     def __init__(self, conversion: Conversion, kernels: bool = False) -> None:
         self._conversion, self._kernels = conversion, kernels
         self.modules: dict[Recipe, nn.Module] = {}
+        self._originals: dict[Hashable, Tensor] = {}
         self._copies: dict[Hashable, Tensor] = {}
 
     def build(self, root: Recipe) -> nn.Module:
@@ -29,6 +30,10 @@ class Builder:
             if recipe.training is not None and self.modules[recipe].training != recipe.training:
                 self.modules[recipe].train(recipe.training)
         return net
+
+    def originals(self) -> dict[Hashable, Tensor]:
+        """By the `view_key` of each tensor that was built, the one of which it is a copy."""
+        return {view_key(copy): self._originals[key] for key, copy in self._copies.items()}
 
     def _value(self, value: Any) -> Any:
         if isinstance(value, Held):
@@ -48,6 +53,7 @@ class Builder:
         if key not in self._copies:
             copy = tensor.detach().clone(memory_format=torch.contiguous_format)
             self._copies[key] = nn.Parameter(copy) if trainable else copy
+            self._originals[key] = tensor
         return self._copies[key]
 
     def _module(self, recipe: Recipe, args: tuple[Any, ...], keywords: dict[str, Any]) -> nn.Module:

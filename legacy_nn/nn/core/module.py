@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any, ClassVar, NamedTuple, TypeAlias, TypeVar
 
@@ -210,6 +210,21 @@ class Module(Layer):
     def getParameters(self) -> tuple[Tensor, Tensor]:
         """Move all weights into one vector and all gradients into another, and return the two."""
         return flatten_together(*self.parameters())
+
+    def load_state_dict(self: Self, state: Mapping[str, Tensor], **options: Any) -> Self:
+        """Write the weights and statistics of `to_torch(model).state_dict()` into the model, in place, and return it.
+
+        Args:
+            state: The state dict of its conversion, on any device and of any floating-point type.
+            **options: What `to_torch` was given, such as `lenient`.
+
+        Raises:
+            ValueError: The keys or shapes do not fit. The model is then untouched.
+        """
+        from ...convert.state_dict import fill  # The converter builds on this class.
+
+        fill(self, state, options)
+        return self
 
     def flattenParameters(self) -> tuple[Tensor, Tensor]:
         """PyTorch 0.4's name for `getParameters`."""

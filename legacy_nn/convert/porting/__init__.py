@@ -1,0 +1,1 @@
+"""Fills someone's own PyTorch port with a legacy model's weights."""
