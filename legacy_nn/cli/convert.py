@@ -16,6 +16,7 @@ class Format(str, Enum):
     source = "source"
     pth = "pth"
     onnx = "onnx"
+    t7 = "t7"
 
 
 @reads_files
@@ -23,7 +24,8 @@ def convert(
     loading: dict[str, Any],
     file: File,
     output: Annotated[
-        Path, typer.Option("--output", "-o", metavar="FOLDER", help="A folder, or the name of a .pth or .onnx file.")
+        Path,
+        typer.Option("--output", "-o", metavar="FOLDER", help="A folder, or a .pth, .onnx or .t7 file."),
     ],
     format: Annotated[
         Format | None, typer.Option(help="source (the default) is model.py and its weights; pth is a state dict.")
@@ -40,7 +42,7 @@ def convert(
     ] = False,
     force: Annotated[bool, typer.Option("--force", help="Replace files that exist.")] = False,
 ) -> None:
-    """Convert a model to PyTorch source, a state dict or ONNX, and plain data to .npz and JSON."""
+    """Convert a model to PyTorch source, a state dict, ONNX or a .t7 for CPUs, and plain data to .npz and JSON."""
     shapes = [parse_shape(text) for text in input_shape or ()]
     from .. import convert_file
 

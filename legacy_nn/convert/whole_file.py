@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import runpy
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,6 +13,7 @@ from ..checking.example_input import example_input
 from ..files.arrays import read_input
 from ..files.checkpoint import choose_model, find_models
 from ..files.loading import Need, load_contents
+from ..files.saving import save
 from ..files.writing import FilePath, replacing, staged
 from ..nn.core.activity import Activity, describe, map_tensors
 from ..nn.core.module import Module
@@ -23,6 +24,7 @@ from .building import to_torch
 from .checking import checked_error, expected_output
 from .onnx import export
 from .plain_data import PlainData, attached_data
+from .plain_nn import to_plain_nn
 from .plan.lowering import lower
 from .source.printing import WEIGHTS_FILE
 from .source.writing import to_source
@@ -32,9 +34,10 @@ _FILES = {
     "source": ["model.py", WEIGHTS_FILE],
     "pth": ["model.pth"],
     "onnx": ["model.onnx"],
+    "t7": ["model.t7"],
     None: ["data.json", "data.npz"],
 }
-_SUFFIXES = {".pth": "pth", ".pt": "pth", ".onnx": "onnx", ".npz": None, ".json": None}
+_SUFFIXES = {".pth": "pth", ".pt": "pth", ".onnx": "onnx", ".t7": "t7", ".npz": None, ".json": None}
 
 
 class Converted(NamedTuple):
@@ -98,8 +101,8 @@ def convert_file(
 
     Args:
         file: A Torch7 file. What it holds besides a model goes to JSON and .npz.
-        output: A folder, or the name of a .pth or .onnx file.
-        format: `"source"`, which is the default, `"pth"` or `"onnx"`.
+        output: A folder, or the name of a .pth or .onnx file. A .t7 file gets everything, as `to_plain_nn` gives it.
+        format: `"source"`, which is the default, `"pth"`, `"onnx"` or `"t7"`.
         key: Where the model is, if the file has several.
         input: A .npy, .npz or .t7 file, or a picture, to check on.
         input_key: Where the input is in a .t7 table.
@@ -115,6 +118,13 @@ def convert_file(
     if input is not None and input_shape:
         raise ValueError("give `input` or `input_shape`, not both")
     destination = _Destination(Path(output), format, force, [Path(path) for path in (file, input) if path is not None])
+
+    def example_for(model: Module) -> Activity:
+        return example_input(model, *input_shape) if input is None else read_input(Path(input), model, input_key)
+
+    if destination.format == "t7":
+        contents = load_contents(file, key=key, **loading)
+        return _write_plain_nn(contents, destination, example_for if input or input_shape else None, evaluate)
     contents = load_contents(file, key=key, need=Need.WEIGHTS, **loading)
     model = choose_model(contents.part, key) if find_models(contents.part) else None
     destination.require_fitting(model is not None)
@@ -124,7 +134,7 @@ def convert_file(
         destination.require_free(destination.model_files)
         # Refusals come before any time is spent on finding an input.
         lower(model.evaluate() if evaluate else model)
-        example = example_input(model, *input_shape) if input is None else read_input(Path(input), model, input_key)
+        example = example_for(model)
 
     with staged(destination.folder) as staging:
         notes = _write_data(contents, model, staging / destination.data_stem)
@@ -141,6 +151,23 @@ def convert_file(
         written = sorted(path.name for path in staging.iterdir())
         destination.require_free(written)
     return Converted([destination.folder / name for name in written], notes + destination.remarks(written))
+
+
+def _write_plain_nn(
+    contents: Contents, destination: _Destination, example_for: Callable[[Module], Activity] | None, evaluate: bool
+) -> Converted:
+    destination.require_fitting(has_model=True)
+    destination.require_free(destination.model_files)
+    if len(contents.values) > 1:
+        raise ValueError(f"the file holds {len(contents.values)} values: convert each of load_all's with to_plain_nn")
+    models = find_models(contents.part)
+    for model in models.values() if evaluate else ():
+        model.evaluate()
+    examples = example_for and {next(iter(models), ""): example_for(choose_model(contents.part, None))}
+    with staged(destination.folder) as staging:
+        mode: Any = "ascii" if contents.encoding == "ASCII" else "binary"
+        save(staging / destination.model_files[0], to_plain_nn(contents.part, examples), mode)
+    return Converted([destination.folder / destination.model_files[0]], [])
 
 
 def _write_data(contents: Contents, model: Module | None, stem: Path) -> list[str]:

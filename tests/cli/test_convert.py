@@ -133,3 +133,15 @@ def test_plain_data(command, stored):
 def test_every_kind_of_data_converts(command, path):
     command("convert", path, "-o", "out")
     assert "data.json" in files("out") or "model.py" in files("out")
+
+
+def test_a_t7_output_is_the_checkpoint_in_plain_nn(command, stored):
+    recording = legacy_nn.load(RECORDED / "gpu-saved/cudnn.classifier.used.t7")
+    source = stored({"net": recording["model"], "epoch": 3, "losses": torch.arange(3.0)}, "gpu.t7")
+    assert "wrote cpu.t7" in command("convert", source, "-o", "cpu.t7")
+    plain = legacy_nn.load("cpu.t7")
+    assert b"cudnn" not in Path("cpu.t7").read_bytes()
+    assert plain["epoch"] == 3 and plain["losses"].tolist() == [0, 1, 2]
+    assert_close(plain["net"].forward(recording["input"]), recording["output"])
+    assert "exists" in command("convert", source, "-o", "cpu.t7", status=1)
+    assert "being read" in command("convert", source, "-o", source, "--force", status=1)
