@@ -4,6 +4,8 @@ from . import cumat, image, kernels, nn, nvmatrix, ops, optim
 from .checking.example_input import example_input
 from .checking.verifying import verify
 from .convert import ConversionError, to_onnx, to_source, to_torch
+from .convert.plain_nn import to_plain_nn
+from .convert.porting.filling import transfer
 from .convert.whole_file import convert_file
 from .files.checkpoint import find_models
 from .files.counting import parameter_count
@@ -20,6 +22,8 @@ from .running.folder import run_folder
 from .running.one_input import run_file
 from .running.text import sample
 from .t7 import FormatError, LazyTensor, LuaFunction, Storage, Table, TorchObject, typename
+from .viewing.summary import summary
+from .viewing.whole_file import summarize_file
 
 __all__ = [
     "AssumptionWarning",
@@ -53,10 +57,14 @@ __all__ = [
     "run_folder",
     "sample",
     "save",
+    "summarize_file",
+    "summary",
     "survey",
     "to_onnx",
+    "to_plain_nn",
     "to_source",
     "to_torch",
+    "transfer",
     "typename",
     "verify",
 ]

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 from rich.filesize import decimal
 
-from .options import File, reads_files
+from .options import File, Key, parse_shape, reads_files
 from .terminal import say
 
 
@@ -17,17 +18,34 @@ from .terminal import say
 def inspect(
     loading: dict[str, Any],
     file: File,
+    key: Key = None,
+    input_shape: Annotated[
+        list[str] | None,
+        typer.Option(help="List each layer's output for an input such as 1x3x224x224. Repeat for several inputs."),
+    ] = None,
+    graph: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Draw the model, as .dot, or with Graphviz .svg, .png or .pdf.")
+    ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None:
-    """Show what a file holds, without reading its weights."""
-    from .. import survey
+    """Show what a file holds. Only --input-shape reads its weights."""
+    shapes = [parse_shape(text) for text in input_shape or ()]
+    from .. import summarize_file, survey
     from ..t7.errors import printable
 
-    report = survey(file, **loading)
+    layers = summarize_file(file, key=key, input_shape=shapes, **loading) if shapes or graph else None
+    if layers and graph:
+        layers.draw(graph)
     if as_json:
-        typer.echo(json.dumps(report, indent=1))
+        rows = {"summary": [row._asdict() for row in layers.rows]} if layers else {}
+        typer.echo(json.dumps(survey(file, key=key, **loading) | rows, indent=1))
+        return
+    if shapes:
+        say(str(layers))
     else:
-        say("\n".join(printable(line, 1000) for line in _lines(report)))
+        say("\n".join(printable(line, 1000) for line in _lines(survey(file, key=key, **loading))))
+    if graph:
+        say(f"wrote {graph}")
 
 
 def _lines(report: dict[str, Any]) -> Iterator[str]:

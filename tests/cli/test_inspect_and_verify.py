@@ -62,3 +62,16 @@ def test_verify_names_the_first_layer_that_differs(command, stored):
 
 def test_doctor_says_whether_the_kernels_are_in_use(command):
     assert legacy_nn.kernels.status().reason in command("doctor")
+
+
+def test_an_input_shape_gives_each_layers_output(command, stored):
+    path = stored({"a": nn.SpatialConvolution(3, 7, 3, 3), "b": nn.Linear(2, 2)})
+    assert "--key" in command("inspect", path, "--input-shape", "1x3x28x40", status=1)
+    options = ("--key", "a", "--input-shape", "1x3x28x40")
+    assert "1x7x26x38" in command("inspect", path, *options)
+    assert json.loads(command("inspect", path, *options, "--json"))["summary"][0]["output"] == "1x7x26x38"
+
+
+def test_a_drawing_needs_no_shape(command, tmp_path):
+    assert "wrote model.dot" in command("inspect", RECORDED / "models/char-rnn.lstm.t7", "--graph", "model.dot")
+    assert (tmp_path / "model.dot").read_text().count("nn.CMulTable") == 6

@@ -75,15 +75,19 @@ def only_output(wanted: str | int, outputs: list[Activity]) -> Activity:
     return outputs[0]
 
 
+def _copy(activity: Activity) -> Activity:
+    return map_tensors(Tensor.clone, activity)
+
+
 @contextmanager
-def watching(layers: Iterable[Any]) -> Iterator[dict[int, list[Activity]]]:
-    """Collects, under each layer's id, a copy of every output, taken before an in-place layer can change it."""
+def watching(layers: Iterable[Any], keep: Callable[[Activity], Any] = _copy) -> Iterator[dict[int, list[Any]]]:
+    """Collects, under each layer's id, `keep` of every output, taken before an in-place layer can change it."""
     outputs: dict[int, list[Activity]] = {}
 
     def watched(updateOutput: Callable[[Activity], Activity], seen: list[Activity]) -> Callable[[Activity], Activity]:
         def run(input: Activity) -> Activity:
             output = updateOutput(input)
-            seen.append(map_tensors(Tensor.clone, output))
+            seen.append(keep(output))
             return output
 
         return run
