@@ -32,7 +32,7 @@ class Generator:
         return self._twister.randint(0, 2**32, count, dtype=np.uint32)
 
     def uniform(self, count: int) -> NDArray[np.float64]:
-        return self.words(count) * 2.0**-32
+        return np.multiply(self.words(count), 2.0**-32, dtype=np.float64)
 
     def normal(self, count: int) -> NDArray[np.float64]:
         pairs = (count - len(self._spare_normal) + 1) // 2
@@ -68,5 +68,5 @@ class Generator:
         if not (0 < left <= _WORDS and seeded == 1):
             raise ValueError("Invalid RNG state")
         self.seed(seed)
-        self._twister.set_state(("MT19937", np.array(key, dtype=np.uint64).astype(np.uint32), _WORDS + 1 - left))
+        self._twister.set_state(("MT19937", np.array(key, dtype=np.uint64).astype(np.uint32), _WORDS + 1 - left, 0, 0))
         self._spare_normal = np.array([radius * np.sin(2 * np.pi * turn)] if has_spare else [])

@@ -57,14 +57,17 @@ class Runtime:
         self.host.translate = self.function(dialect.translate)
         self.host.posix = self.functions({"execute": posix.execute, "open_pipe": posix.open_pipe, "date": posix.date})
         stream = MathRandom()
-        self.globals.math.random, self.globals.math.randomseed = map(self.function, (stream.random, stream.seed))
+        self.globals.math.random, self.globals.math.randomseed = (
+            self.function(stream.random),
+            self.function(stream.seed),
+        )
         self._shipped("prelude.lua")(self.host)
         self._protected_call = self.host.call
         for name in ("luajit.lua", "require.lua", "guard.lua"):
             self.run_shipped(name)
         for folder in reversed(list(search_path)):
             self.host.search_first(from_text(os.fspath(folder)))
-        self.torch = torch_package.State()
+        self.torch: torch_package.State = torch_package.State()
         torch_package.install(self)
         # Classes and modules are installed here.
 

@@ -252,7 +252,11 @@ def _pipe_file(command: str, mode: str = "r", quiet: bool = False) -> File:
     return file
 
 
-CONSTRUCTORS = {"torch.DiskFile": _disk_file, "torch.MemoryFile": _memory_file, "torch.PipeFile": _pipe_file}
+CONSTRUCTORS: dict[str, Any] = {
+    "torch.DiskFile": _disk_file,
+    "torch.MemoryFile": _memory_file,
+    "torch.PipeFile": _pipe_file,
+}
 
 FUNCTIONS = {
     "save": save,

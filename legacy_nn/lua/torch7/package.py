@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 __all__ = ["State", "install"]
 
 # These take any arguments, or are too common to pay for a choice of signature.
-_DIRECT_METHODS = {
+_DIRECT_METHODS: dict[str, Any] = {
     "set": shapes.set_to,
     "size": shapes.size,
     "__len__": shapes.size,
@@ -40,7 +40,7 @@ _DIRECT_METHODS = {
     "nElement": Tensor.numel,
     "__tostring__": printing.tensor_text,
 }
-_DIRECT_FUNCTIONS = {
+_DIRECT_FUNCTIONS: dict[str, Any] = {
     **files.FUNCTIONS,
     "setnumthreads": lambda count: torch.set_num_threads(max(int(number(count)), 1)),
     "getnumthreads": torch.get_num_threads,

@@ -75,6 +75,7 @@ def _on_numbers(operation: Callable[..., Tensor]) -> Callable[..., float]:
 define("zero", "changed")(Tensor.zero_)
 define("fill", "changed real")(Tensor.fill_)
 
+_operation: Callable[..., Tensor]
 for _name, _operation in {"add": torch.add, "csub": torch.sub}.items():
     define(_name, "out self real")(_each(_operation))
     define(_name, "out self paired")(_each(_operation))
@@ -115,7 +116,10 @@ define("abs", "out self")(_each(torch.abs))
 define("abs", "number")(abs)
 
 _UNARY = "log log1p exp cos acos cosh sin asin sinh tan atan tanh sqrt ceil floor trunc frac rsqrt sigmoid"
-_FLOATING_ONLY = {name: getattr(torch, name) for name in _UNARY.split()} | {"round": _round, "cinv": torch.reciprocal}
+_FLOATING_ONLY: dict[str, Any] = {name: getattr(torch, name) for name in _UNARY.split()} | {
+    "round": _round,
+    "cinv": torch.reciprocal,
+}
 for _name, _operation in _FLOATING_ONLY.items():
     define(_name, "out self", FLOATING)(_each(_operation))
     define(_name, "number")(_on_numbers(_operation))

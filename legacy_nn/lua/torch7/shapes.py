@@ -45,7 +45,7 @@ def _nested_numbers(table: Any) -> list[Any]:
 def set_to(x: Tensor, *arguments: Any) -> Tensor:
     """`x:set([tensor | storage [, offset, sizes [, strides]] | sizes [, strides]])`."""
     if not arguments:
-        return x.set_()
+        return x.set_()  # type: ignore[call-overload]
     source, *rest = arguments
     if isinstance(source, Tensor) and (source.dtype, source.is_cuda) == (x.dtype, x.is_cuda):
         return x.set_(source)  # type: ignore[call-overload]

@@ -176,7 +176,7 @@ def _string(storage: Storage, text: str | None = None) -> Storage | str:
     return storage
 
 
-METHODS = {
+METHODS: dict[str, Any] = {
     "size": len,
     "__len__": len,
     "__get": lambda storage, index: storage[_position(storage, index)],
