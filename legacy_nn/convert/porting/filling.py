@@ -81,11 +81,13 @@ def _with_noise(x: Tensor, spread: float) -> Tensor:
 
 def _layer_names(model: Module, net: nn.Module) -> dict[nn.Module, str]:
     """For each part of `net`, the innermost legacy layer that it belongs to."""
-    names: dict[nn.Module, str] = {}
+    parts = []
     for path, _, module in walk(model):
         with suppress(LookupError):
             place = printable(f"the model's {typename(module)}" + f" at {path}" * bool(path))
-            names |= dict.fromkeys(layer(net, path).modules(), place)
+            parts.append((list(layer(net, path).modules()), place))
+    largest_first = sorted(parts, key=lambda part: -len(part[0]))
+    names = {module: place for modules, place in largest_first for module in modules}
     return dict.fromkeys(net.modules(), "the model") | names
 
 

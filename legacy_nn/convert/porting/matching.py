@@ -108,13 +108,10 @@ class Matching:
         known = [bias for bias in self._dropped[-1:] if len(bias) == got.shape[dim] and not measured]
         return next((shift for shift in (*known, *measured) if _is_near(differences, shift, want)), None)
 
-    def _explain(self, call: Call) -> str:
-        return f"{self._difference(call)}.{self._bias_hint()}"
-
     def _bias_hint(self) -> str:
         return " The port also lacks biases of the model, which can be the cause." * bool(self._dropped)
 
-    def _difference(self, call: Call) -> str:
+    def _explain(self, call: Call) -> str:
         name, x = self._names[call.module], call.arguments["input"]
         if not self.unmatched:
             return f"{name} has no counterpart: the model has no more layers with weights"
