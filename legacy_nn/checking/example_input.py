@@ -12,6 +12,8 @@ from ..nn.core.errors import LayerError
 from ..nn.core.module import Module
 from ..nn.layers.linear import Linear
 from ..packages.nngraph import gModule
+from ..t7.limits import FREE_EXPANSION
+from .trial import trial_copy, trial_forward
 
 _IMAGE_SIZES = (32, 28, 16, 8, 1, 64, 96, 48, 224, 227, 231, 128, 112, 256, 299)
 
@@ -53,7 +55,7 @@ def _random_input(model: Module, like: Activity) -> Activity:
 
 def _accepted(model: Module, input: Activity) -> Activity:
     input = for_model(input, model)
-    model.clone().evaluate().forward(map_tensors(torch.clone, input))
+    trial_forward(model, input)
     return input
 
 
@@ -80,12 +82,16 @@ def _step_shapes(graph: gModule) -> list[tuple[int, ...]]:
     return [(2,) if looks_up else (2, first), *[(2, state)] * (graph.nInputs - 1)]
 
 
+def _is_plausible(saved: torch.Tensor) -> bool:
+    """An expanded tensor can have any shape, however small its file."""
+    return 0 < saved.numel() <= max(FREE_EXPANSION, saved.untyped_storage().nbytes())
+
+
 def _inferred_input(model: Module) -> Activity:
     """An input that the model accepts, or None. The gradInput that was saved has the shape of its last one."""
     saved_gradient = model.gradInput
-    # Each trial runs on a copy, and a checkpoint's buffers can be most of its size.
-    model = model.clone().clearState()
-    is_telling = tensors_of(saved_gradient) and all(x.numel() for x in tensors_of(saved_gradient))
+    model = trial_copy(model).clearState()
+    is_telling = tensors_of(saved_gradient) and all(map(_is_plausible, tensors_of(saved_gradient)))
     guesses: list[Activity] = [_blank(shape) for shape in _likely_shapes(model)]
     if isinstance(model, gModule) and model.nInputs > 1:
         guesses = [[_blank(shape) for shape in _step_shapes(model)]]
@@ -98,7 +104,7 @@ def _inferred_input(model: Module) -> Activity:
         except LayerError:
             continue
         # View takes a picture that is too large for a larger batch.
-        outputs = tensors_of(model.clone().evaluate().forward(map_tensors(torch.clone, input)))
+        outputs = tensors_of(trial_forward(model, input))
         if any(like is each for each in saved) or all(2 in output.shape[:2] for output in outputs):
             return input
         accepted = input if accepted is None else accepted

@@ -51,10 +51,13 @@ class Builder:
     def _copy(self, tensor: Tensor, trainable: bool) -> Tensor:
         key = view_key(tensor), trainable
         if key not in self._copies:
-            copy = tensor.detach().clone(memory_format=torch.contiguous_format)
+            copy = self._own(tensor.detach())
             self._copies[key] = nn.Parameter(copy) if trainable else copy
             self._originals[key] = tensor
         return self._copies[key]
+
+    def _own(self, tensor: Tensor) -> Tensor:
+        return tensor.clone(memory_format=torch.contiguous_format)
 
     def _module(self, recipe: Recipe, args: tuple[Any, ...], keywords: dict[str, Any]) -> nn.Module:
         cls = recipe.cls

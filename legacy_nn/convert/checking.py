@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import torch
-from torch import Tensor
 
 from ..checking.replay import Mismatch, relative_error
-from ..nn.core.activity import Activity, map_tensors, tensors_of
+from ..checking.trial import trial_forward
+from ..nn.core.activity import Activity, tensors_of
 from ..nn.core.module import Module
 from .errors import ConversionError
 
@@ -21,7 +21,7 @@ def expected_output(model: Module, input: Activity) -> Activity:
     with torch.random.fork_rng([]):
         before = torch.get_rng_state()
         while not outputs or (len(outputs) == 1 and not torch.equal(before, torch.get_rng_state())):
-            outputs.append(model.clone().evaluate().forward(map_tensors(Tensor.clone, input)))
+            outputs.append(trial_forward(model, input))
     return outputs[0] if len(outputs) == 1 or relative_error(*outputs) == 0 else None
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import torch
+from safetensors.torch import load_file
 
 from ..checking.example_input import example_input
 from ..files.arrays import read_input
@@ -20,7 +21,7 @@ from ..nn.core.module import Module
 from ..t7.errors import printable
 from ..t7.limits import check_expansion
 from ..t7.reader import Contents
-from .building import to_torch
+from .borrowing import BorrowingBuilder
 from .checking import checked_error, expected_output
 from .onnx import export
 from .plain_data import PlainData, attached_data
@@ -38,6 +39,7 @@ _FILES = {
     None: ["data.json", "data.npz"],
 }
 _SUFFIXES = {".pth": "pth", ".pt": "pth", ".onnx": "onnx", ".t7": "t7", ".npz": None, ".json": None}
+_TRAINING_NOTE = "load() gives the model in training mode, as it was saved: call .eval(), or pass `evaluate`"
 
 
 class Converted(NamedTuple):
@@ -132,8 +134,9 @@ def convert_file(
         raise ValueError("`format`, `input` and `input_shape` are for models, but this is plain data")
     if model is not None:
         destination.require_free(destination.model_files)
+        _stand_in_for_gradients(model)
         # Refusals come before any time is spent on finding an input.
-        lower(model.evaluate() if evaluate else model)
+        is_training = lower(model.evaluate() if evaluate else model)[0].training
         example = example_for(model)
 
     with staged(destination.folder) as staging:
@@ -147,7 +150,10 @@ def convert_file(
                 net = _write_torch(model, destination.format, path, lenient)
                 # The check loads the weights again, which takes the memory that these free.
                 del model, contents
-                notes[:0] = _check_torch(net, path, example, expected)
+                weights = staging / destination.model_files[-1]
+                notes[:0] = [_check_torch(net, weights, example, expected)]
+                if destination.format == "source" and is_training:
+                    notes.insert(1, _TRAINING_NOTE)
         written = sorted(path.name for path in staging.iterdir())
         destination.require_free(written)
     return Converted([destination.folder / name for name in written], notes + destination.remarks(written))
@@ -170,6 +176,14 @@ def _write_plain_nn(
     return Converted([destination.folder / destination.model_files[0]], [])
 
 
+def _stand_in_for_gradients(model: Module) -> None:
+    """Conversion uses none, but `parameters` would make those that were stripped from the file."""
+    for layer in model.listModules():
+        for _, gradient, weight in layer._own_parameters():
+            if not isinstance(saved := vars(layer).get(gradient), torch.Tensor) or saved.numel() != weight.numel():
+                vars(layer)[gradient] = weight.new_zeros(()).expand_as(weight)
+
+
 def _write_data(contents: Contents, model: Module | None, stem: Path) -> list[str]:
     root = contents.part if model is None else contents.root
     if model is not None and root is model and not attached_data(model):
@@ -190,29 +204,32 @@ def _write_onnx(model: Module, path: Path, example: Activity) -> list[str]:
     return [_verdict(single, error, "in ONNX Runtime "), f"the file takes {taken}"]
 
 
-def _write_torch(model: Module, format: str, path: Path, lenient: bool) -> torch.nn.Module | None:
-    """Gives the network that a state dict belongs to. Source builds its own."""
+def _write_torch(model: Module, format: str, path: Path, lenient: bool) -> torch.nn.Module:
+    """Gives the network that the weights belong to, on the meta device, so that the model's memory can be freed."""
     if format == "source":
         to_source(model, path.parent, lenient=lenient)
-        return None
-    net = to_torch(model, lenient=lenient)
+        build = runpy.run_path(str(path))["build"]
+        with torch.device("meta"):
+            return build()  # type: ignore[no-any-return]
+    root, conversion = lower(model, lenient)
+    net = BorrowingBuilder(conversion).build(root)
     with replacing(path) as file:
         torch.save(net.state_dict(), file)
-    return net
+    return net.to("meta")
 
 
-def _check_torch(net: torch.nn.Module | None, path: Path, example: Activity, expected: Activity) -> list[str]:
-    """Run what was written, and say how that went."""
-    notes = []
-    if net is None:
-        net = runpy.run_path(str(path))["load"]()
-        if net.training:
-            notes.append("load() gives the model in training mode, as it was saved: call .eval(), or pass `evaluate`")
-    else:
-        net.load_state_dict(torch.load(path, weights_only=True))
+def _check_torch(net: torch.nn.Module, path: Path, example: Activity, expected: Activity) -> str:
+    """Run `net` on the weights that were written to `path`, which are mapped and not copied, and say how that went."""
+    if expected is None:
+        return _verdict(example, None)
+    is_safetensors = path.name == WEIGHTS_FILE
+    stored = load_file(path) if is_safetensors else torch.load(path, weights_only=True, mmap=True)
+    # safetensors holds a tied tensor under only one of its names.
+    wanted = net.state_dict(keep_vars=True)
+    tied = {id(blank): stored[name] for name, blank in wanted.items() if name in stored}
+    net.load_state_dict(stored | {name: tied[id(blank)] for name, blank in wanted.items()}, assign=True)
     with torch.no_grad():
-        error = None if expected is None else checked_error(net.eval()(map_tensors(torch.clone, example)), expected)
-    return [_verdict(example, error), *notes]
+        return _verdict(example, checked_error(net.eval()(map_tensors(torch.clone, example)), expected))
 
 
 def _verdict(example: Activity, error: float | None, where: str = "") -> str:

@@ -85,7 +85,7 @@ def _outermost_layers(contents: Contents) -> list[Any]:
 def _read_tensors(contents: Contents, roots: list[Any], need: Need, progress: Progress | None) -> None:
     if need in (Need.WEIGHTS, Need.FORWARD):
         _zero_unused_fields(roots, need)
-    read = TiedReader(_blank_if_large if need is Need.SHAPES else Payload.read)
+    read = TiedReader({Need.SHAPES: _blank_if_large, Need.WEIGHTS: _read_into_pages}.get(need, Payload.read))
 
     def reported(lazy: LazyTensor) -> Tensor:
         if progress is not None:
@@ -136,8 +136,14 @@ def _blank_if_large(payload: Payload) -> Tensor:
 
 
 def _zeros_if_large(payload: Payload) -> Tensor:
-    """Pages of an anonymous mapping take no memory until they are written."""
-    if payload.count <= _SMALL:
-        return payload.read()
+    return payload.read() if payload.count <= _SMALL else _pages_for(payload)
+
+
+def _read_into_pages(payload: Payload) -> Tensor:
+    return payload.read() if payload.count <= _SMALL else payload.read_into(_pages_for(payload))
+
+
+def _pages_for(payload: Payload) -> Tensor:
+    """Zeros that take no memory until they are written, and unlike the heap's give it back once they are freed."""
     pages = mmap.mmap(-1, payload.count * payload.dtype.itemsize, access=mmap.ACCESS_COPY)
     return torch.frombuffer(pages, dtype=payload.dtype)

@@ -77,7 +77,9 @@ class Payload:
         return torch.empty(self.count, dtype=self.dtype, device="meta")
 
     def read(self) -> Tensor:
-        values = torch.empty(self.count, dtype=self.dtype, device="cpu")
+        return self.read_into(torch.empty(self.count, dtype=self.dtype, device="cpu"))
+
+    def read_into(self, values: Tensor) -> Tensor:
         with self.opener() as decoder:
             decoder.read_part(self.marks, 0, values)
         return values

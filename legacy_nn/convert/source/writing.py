@@ -10,7 +10,7 @@ from safetensors.torch import save_file
 
 from ...files.writing import staged
 from ...nn.core.module import Module
-from ..building import Builder
+from ..borrowing import BorrowingBuilder
 from ..errors import refuse
 from ..plan.lowering import lower, refusal
 from ..plan.recipe import Held, Recipe, map_leaves, view_key
@@ -25,7 +25,7 @@ def to_source(model: Module, folder: str | os.PathLike[str], *, lenient: bool = 
     """
     root, conversion = lower(model, lenient)
     _merge_twins(root)
-    net = Builder(conversion).build(root)
+    net = BorrowingBuilder(conversion).build(root)
     printer = Printer(root, net)
     text = printer.text()
     refuse([refusal(conversion, *failure) for failure in printer.failures], "write the source of")
