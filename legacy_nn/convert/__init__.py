@@ -7,6 +7,17 @@ from .directory import features, layer
 from .errors import ConversionError
 from .onnx import to_onnx
 from .runtime.recurrent_modules import forget
+from .runtime.zero_masks import set_zero_mask
 from .source.writing import to_source
 
-__all__ = ["ConversionError", "features", "for_cpu_inference", "forget", "layer", "to_onnx", "to_source", "to_torch"]
+__all__ = [
+    "ConversionError",
+    "features",
+    "for_cpu_inference",
+    "forget",
+    "layer",
+    "set_zero_mask",
+    "to_onnx",
+    "to_source",
+    "to_torch",
+]

@@ -19,7 +19,7 @@ from ..plan.lowering import Site
 from ..plan.recipe import Flow, Held, Recipe, view_key
 from ..runtime.recurrent_cells import PeepholeLSTMCell, ProjectedLSTMCell, ResetFirstGRUCell
 from ..runtime.recurrent_modules import Folded, MaskZero, Memory, Recurrent, Unrolled, with_one_bias
-from ..runtime.zero_masks import Masked, MaskedSequence, MaskedSteps
+from ..runtime.zero_masks import Masked, MaskedSequence, MaskedSteps, TakesMask
 from .containers import chain
 from .stock import layer
 
@@ -89,6 +89,11 @@ def held_mask(mask: Tensor | bool | None) -> list[Any]:
     return [] if mask is None else [Held(mask.clone(), False) if isinstance(mask, Tensor) else mask]
 
 
+def takes_mask(recipe: Recipe) -> bool:
+    """Whether `set_zero_mask` has an effect on the module of `recipe`."""
+    return any(isinstance(part.cls, type) and issubclass(part.cls, TakesMask) for part in recipe.walk())
+
+
 def masked(recipe: Recipe, masking: Masking | None) -> Recipe:
     if masking is None:
         return recipe
@@ -139,22 +144,22 @@ def of_one_level(state: State) -> State:
 
 
 def sequence_layer(module: SequenceLayer, site: Site) -> Recipe:
-    """The lowering of torch-rnn's layers, and of rnn's SeqLSTM and SeqGRU."""
+    """The lowering of torch-rnn's layers, and of both rnn packages' SeqLSTM and SeqGRU."""
     whole = module.description()
     (cell,), masking = whole.cells, whole.masking
     chains = (other.modules for other in site.conversion.modules if isinstance(other, Sequential))
     followers = (second for layers in chains for first, second in pairwise(layers) if first is module)
     if whole.state.remembers != "never" and any(vars(follower).get("inplace") for follower in followers):
         raise Unconvertible("the in-place layer after it changes the state that it remembers")
-    takes_mask = masking is not None and masking.is_given
+    is_given = masking is not None and masking.is_given
     rnn = all_steps(whole, module, site)
     if rnn is None:
-        step = one_step(whole._replace(masking=Masking(is_given=True)) if takes_mask else whole, module, site)
-        step = Recipe(MaskedSteps, step) if takes_mask else step
+        step = one_step(whole._replace(masking=Masking(is_given=True)) if is_given else whole, module, site)
+        step = Recipe(MaskedSteps, step) if is_given else step
         mode = "LSTM" if cell.kind == "lstm" else "GRU"
         rnn = layer(Unrolled, step, mode, _hidden_size(cell), batch_first=whole.batch_first)
     recipe = with_state(rnn, module, site, of_one_level(whole.state))
-    if masking is not None and takes_mask:
+    if masking is not None and is_given:
         recipe = Recipe(MaskedSequence, recipe, *held_mask(masking.mask))
     return recipe.having(aliases=False, ranks=(3,))
 

@@ -21,7 +21,7 @@ from ..plan.lowering import Site, applied, from_formula, lowering_of, lowers
 from ..plan.recipe import Flow, Recipe
 from ..runtime import recurrent_modules as modules
 from ..runtime.recurrent_cells import CustomCell, SimpleRNNCell
-from ..runtime.zero_masks import MaskedSteps, TakesMask
+from ..runtime.zero_masks import MaskedSteps
 from . import _recurrent as recurrent
 from .containers import chain
 from .stock import layer
@@ -60,7 +60,7 @@ def _memory(module: rnn.AbstractRecurrent, site: Site, state: State) -> Recipe:
 
 def _handing_out_masks(step: Recipe, whole: Description) -> Recipe:
     """`step`, wrapped so that each call gives the modules inside a row of the zero mask, if any of them takes one."""
-    if not any(isinstance(part.cls, type) and issubclass(part.cls, TakesMask) for part in step.walk()):
+    if not recurrent.takes_mask(step):
         return step
     return Recipe(MaskedSteps, step, *recurrent.held_mask(whole.step_masks)).having(**step.effects._asdict())
 

@@ -56,6 +56,17 @@ class ProjectedLSTMCell(GatedCell):
         return lstm_step(F.linear(x, self.weight_ih, self.bias), same_batch(h, x), c, self.weight_hh, self.weight_hr)
 
 
+class StateInInput(nn.Module):
+    """One step of `cell`, from `[x, h]` to `h`, or from `[x, h, c]` to `[h, c]`."""
+
+    def __init__(self, cell: nn.Module) -> None:
+        super().__init__()
+        self.cell = cell
+
+    def forward(self, x: list[Tensor]) -> Any:
+        return self.cell(x[0], x[1]) if len(x) == 2 else list(self.cell(x[0], (x[1], x[2])))
+
+
 def same_batch(state: Tensor, x: Tensor) -> Tensor:
     if state.shape[:-1] != x.shape[:-1]:
         raise ValueError("the state is that of another batch size: call model.apply(forget) first")

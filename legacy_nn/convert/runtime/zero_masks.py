@@ -5,7 +5,7 @@ from typing import Any
 from torch import Tensor, nn
 
 from ...functional.masking import given_padding, is_padding, zero_rows
-from ...functional.sequences import pack_sequences, reverse_sequence, unpack_sequences
+from ...functional.sequences import pack_sequences, unpack_sequences
 
 
 def set_zero_mask(module: nn.Module, mask: Tensor | bool) -> None:
@@ -96,14 +96,14 @@ class MaskedSequence(TakesMask):
         return self.layer(x)
 
 
-class Reversed(TakesMask):
-    """Runs `layer` from the last step of a sequence to the first."""
+class ReversedMask(TakesMask):
+    """Gives `layer`, which reads a sequence backwards, the rows of the mask from last to first."""
 
     def take(self, mask: Tensor | bool) -> None:
         set_zero_mask(self.layer, mask.flip(0) if isinstance(mask, Tensor) else mask)
 
     def forward(self, x: Any) -> Any:
-        return reverse_sequence(self.layer(reverse_sequence(x)))
+        return self.layer(x)
 
 
 class VariableLength(nn.Module):

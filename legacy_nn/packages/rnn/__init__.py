@@ -2,7 +2,7 @@
 
 from .cells import GRU, LSTM, FastLSTM, MuFuRu
 from .criteria import MaskZeroCriterion, RepeaterCriterion, SequencerCriterion
-from .layers import CopyGrad, Dropout, LinearNoBias, LookupTableMaskZero, SAdd, SeqReverseSequence
+from .layers import CopyGrad, Dropout, ExpandAs, LinearNoBias, LookupTableMaskZero, SAdd, SeqReverseSequence
 from .masking import MaskZero, TrimZero
 from .recurrences import NormStabilizer, Recurrence, Recurrent, Recursor
 from .sequence_layers import SeqBRNN, SeqGRU, SeqLSTM, SeqLSTMP
@@ -18,6 +18,7 @@ __all__ = [
     "BiSequencerLM",
     "CopyGrad",
     "Dropout",
+    "ExpandAs",
     "FastLSTM",
     "LinearNoBias",
     "LookupTableMaskZero",

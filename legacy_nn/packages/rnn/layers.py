@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from functools import partial
+from typing import ClassVar
 
 from torch import Tensor
 
-from ...functional.sequences import lookup_from_zero, reverse_along, scalar_add
-from ...nn.core.module import Formula
+from ...functional.sequences import expand_second, lookup_from_zero, reverse_along, scalar_add
+from ...nn.core.module import Formula, Module
 from ...nn.core.parameterless import ShapePreserving
 from ...nn.core.registry import register
 from ...nn.layers import noise
@@ -15,12 +16,24 @@ from ...nn.layers.indexing import LookupTable
 from ...nn.layers.linear import Linear
 from ...nn.layers.shape import Identity
 
-__all__ = ["CopyGrad", "Dropout", "LinearNoBias", "LookupTableMaskZero", "SAdd", "SeqReverseSequence"]
+__all__ = ["CopyGrad", "Dropout", "ExpandAs", "LinearNoBias", "LookupTableMaskZero", "SAdd", "SeqReverseSequence"]
 
 
 @register("nn.Dropout", when=lambda fields: "lazy" in fields)
 class Dropout(noise.Dropout):
-    """The rnn package replaces nn's Dropout, and gives the later arguments other meanings."""
+    """The rnn package replaces nn's Dropout, and gives the later arguments other meanings.
+
+    In training `y = x * mask / (1 - p)`, where each element of the mask is 0 with the probability `p`.
+
+    Args:
+        p: The share of the elements that is dropped.
+        v1: Whether to scale by `1 - p` in evaluation, in place of dividing in training.
+        inplace: Whether to overwrite the input.
+        lazy: Whether the mask lasts until the next backward.
+        mono: Whether one mask serves the whole batch.
+
+    Shape: `(...) -> (...)`.
+    """
 
     def __init__(
         self,
@@ -35,7 +48,14 @@ class Dropout(noise.Dropout):
 
 @register("nn.LinearNoBias")
 class LinearNoBias(Linear):
-    """`y = weight @ x`."""
+    """`y = weight @ x`.
+
+    Args:
+        inputSize: The features of the input.
+        outputSize: The features of the output.
+
+    Shape: `([N,] inputSize) -> ([N,] outputSize)`.
+    """
 
     def __init__(self, inputSize: int, outputSize: int) -> None:
         super().__init__(inputSize, outputSize, False)
@@ -43,7 +63,10 @@ class LinearNoBias(Linear):
 
 @register("nn.CopyGrad")
 class CopyGrad(Identity):
-    """An Identity whose gradInput is a copy."""
+    """An Identity whose gradInput is a copy.
+
+    Shape: `(...) -> (...)`.
+    """
 
     formula = Identity.formula
 
@@ -51,9 +74,29 @@ class CopyGrad(Identity):
         return gradOutput.clone()
 
 
+@register("nn.ExpandAs")
+class ExpandAs(Module):
+    """`[a, b] -> [a, b.expand_as(a)]`.
+
+    Shape: `[(...), (...)] -> [(...), (...)]`. Each dimension of `b` is that of `a`, or 1.
+    """
+
+    _torch7_buffers: ClassVar[tuple[str, ...]] = ("sum1", "sum2")
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.output, self.gradInput = [], []
+
+    def formula(self) -> Formula:
+        return partial(expand_second)
+
+
 @register("nn.SAdd")
 class SAdd(ShapePreserving):
-    """`y = x + addend`, or with `negate` its negative."""
+    """`y = x + addend`, or with `negate` its negative.
+
+    Shape: `(...) -> (...)`.
+    """
 
     negate: bool = False
 
@@ -71,7 +114,10 @@ class SAdd(ShapePreserving):
 
 @register("nn.SeqReverseSequence")
 class SeqReverseSequence(ShapePreserving):
-    """Reverses the dimension `dim`, which is 1, 2 or 3."""
+    """Reverses the dimension `dim`, which is 1, 2 or 3.
+
+    Shape: `(...) -> (...)`.
+    """
 
     def __init__(self, dim: int) -> None:
         super().__init__()
@@ -88,7 +134,14 @@ class SeqReverseSequence(ShapePreserving):
 
 @register("nn.LookupTableMaskZero")
 class LookupTableMaskZero(LookupTable):
-    """A LookupTable in which the index 0 gives zeros. `weight` has an extra first row, which each forward zeroes."""
+    """A LookupTable in which the index 0 gives zeros. `weight` has an extra first row, which each forward zeroes.
+
+    Args:
+        nIndex: The largest index.
+        nOutput: The features of a row.
+
+    Shape: `([N,] T) -> ([N,] T, nOutput)`.
+    """
 
     def __init__(self, nIndex: int, nOutput: int) -> None:
         super().__init__(nIndex + 1, nOutput)

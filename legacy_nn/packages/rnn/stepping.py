@@ -34,6 +34,9 @@ class Bounded(StepOwner):
     def _is_of_2017(self) -> bool:
         return "seqlen" in vars(self)
 
+    def _rename_limit(self) -> None:
+        vars(self)["seqlen"] = vars(self).pop("rho")
+
     def _limit(self) -> int:
         return vars(self)["seqlen"] if self._is_of_2017() else self.rho
 

@@ -33,6 +33,8 @@ class TemporalCrossEntropyCriterion(Criterion):
     """The cross entropy of scores (N, T, C) and classes (N, T), summed over the steps whose class is not 0.
 
     `batch_average` divides it by N, and `time_average` by T.
+
+    Shape: `(N, T, C), (N, T) -> loss`.
     """
 
     batch_average: bool = True
