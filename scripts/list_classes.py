@@ -3,6 +3,7 @@
 import textwrap
 from collections import defaultdict
 
+from legacy_nn import packages
 from legacy_nn.nn import Criterion
 from legacy_nn.nn.core.registry import registered
 
@@ -15,6 +16,13 @@ share a name. On loading, their fields tell them apart. [Your own layers](module
 """
 
 
+def package_of(cls: type) -> str:
+    """The package that defines `cls`, or for a class that packages share the one that offers it."""
+    home = cls.__module__.split(".")[2]
+    offers = (name for name in packages.__all__ if getattr(getattr(packages, name), cls.__name__, None) is cls)
+    return next(offers) if home.startswith("_") else home
+
+
 def page() -> str:
     groups: dict[tuple[int, str], list[str]] = defaultdict(list)
     for name, classes in registered().items():
@@ -24,7 +32,7 @@ def page() -> str:
                 is_criterion = issubclass(cls, Criterion)
                 groups[is_criterion, f"`legacy_nn.nn`: {'criteria' if is_criterion else 'modules'}"].append(name)
             elif parts[:2] == ["legacy_nn", "packages"]:
-                groups[2, f"`{'.'.join(parts[:3])}`"].append(name)
+                groups[2, f"`legacy_nn.packages.{package_of(cls)}`"].append(name)
     sections = [
         f"## {title} ({len(names)})\n\n{textwrap.fill(', '.join(names), 120)}\n"
         for (_, title), names in sorted(groups.items())

@@ -4,11 +4,14 @@ import runpy
 
 import pytest
 import torch
+from locations import DATA, RECORDED
 
 import legacy_nn
 from legacy_nn import ConversionError, nn
+from legacy_nn.checking.replay import Replay
 from legacy_nn.convert import forget
-from legacy_nn.packages import rnn, torch_rnn
+from legacy_nn.nn.core.activity import map_tensors, tensors_of
+from legacy_nn.packages import rnn, rnn2, torch_rnn
 from legacy_nn.packages.cudnn import rnn as cudnn
 from legacy_nn.packages.rnn.blueprints import chain, parallel
 
@@ -29,6 +32,7 @@ MODELS = {
     "masked": lambda: rnn.SeqLSTM(3, 4).maskZero(),
     "projected": lambda: rnn.SeqLSTMP(3, 5, 4).maskZero(),
     "two ways": lambda: rnn.SeqBRNN(3, 4),
+    "2017": lambda: chain(rnn2.SeqBGRU(3, 4), rnn.Sequencer(rnn2.RecLSTM(4, 4).maskZero(True))).remember(),
 }
 
 
@@ -107,3 +111,42 @@ def test_what_cannot_be_kept_is_refused():
     ):
         with pytest.raises(ConversionError, match=reason):
             legacy_nn.to_torch(model)
+
+
+STEP_LAYERS = {
+    "FastLSTM": lambda: rnn.FastLSTM(3, 3),
+    "RecGRU": lambda: rnn2.RecGRU(3, 3),
+    "Recurrent": lambda: rnn.Recurrent(3, nn.Linear(3, 3), nn.Linear(3, 3)),
+    "LinearRNN": lambda: rnn2.LinearRNN(3, 3),
+    "stabilised": lambda: rnn.Recursor(chain(rnn.GRU(3, 3), rnn.NormStabilizer())),
+}
+
+
+@pytest.mark.parametrize("name", STEP_LAYERS)
+def test_a_stream_keeps_its_graph_only_in_training(name):
+    net = legacy_nn.to_torch(STEP_LAYERS[name]())
+    for training in (True, False):
+        first = torch.randn(2, 3, requires_grad=True)
+        net.train(training).apply(forget)(first)
+        (gradient,) = torch.autograd.grad(net(torch.randn(2, 3)).sum(), first, allow_unused=True)
+        assert (gradient is not None) == training
+
+
+RECORDINGS = [*(RECORDED / "more-packages").glob("rnn2.*.t7"), *(DATA / "extra" / "rnn2").glob("*.t7")]
+RECORDINGS += (DATA / "extra" / "cudnn").glob("*.t7")
+
+
+@pytest.mark.parametrize("path", sorted(RECORDINGS), ids=lambda path: f"{path.parent.name}/{path.stem}")
+def test_a_recording_converted(path, convert):
+    replay = Replay(legacy_nn.load(path))
+    model, x = replay.recording["model"], replay.given("input")
+    if not isinstance(model, nn.Module):
+        pytest.skip("a criterion")
+    # Whole numbers are indices.
+    leaves = [part for part in tensors_of(x) if not part.equal(part.round())]
+    given = map_tensors(lambda part: part.requires_grad_(not part.equal(part.round())).clone(), x)
+    output = convert(model)(given)
+    replay.check("output", output)
+    if leaves and "gradInput" in replay.recording:
+        torch.autograd.backward(tensors_of(output), tensors_of(replay.given("gradOutput")))
+        replay.check("gradInput", map_tensors(lambda part: part.grad, x))

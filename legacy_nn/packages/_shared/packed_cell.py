@@ -90,9 +90,11 @@ class PackedCell(Module):
         masking = self._masking()
         if masking is None:
             return None
-        if masking.is_given:
-            return given_padding(masking.mask, x, x.dim() - 1)
-        return is_padding(x.flatten(0, -2), 1).view(x.shape[:-1])
+        # Autograd keeps it for backward.
+        with torch.inference_mode(False):
+            if masking.is_given:
+                return given_padding(masking.mask, x, x.dim() - 1)
+            return is_padding(x.flatten(0, -2), 1).view(x.shape[:-1])
 
     def _run(self, padding: Tensor | None, x: Tensor, *state_and_weights: Tensor) -> tuple[Tensor, ...]:
         """The output for `x` (time, batch, features), and the final state."""

@@ -3,39 +3,10 @@ require 'nngraph'
 require 'rnn'
 torch.manualSeed(1)
 local randn, N, D, H = torch.randn, 2, 2, 3
-local recordings, model, calls = {}
-
-local function snapshot(value)
-   if torch.isTensor(value) then return value:clone() end
-   if type(value) ~= 'table' then return value end
-   local result = {}
-   for key, item in pairs(value) do result[key] = snapshot(item) end
-   return result
-end
-local function begin(name, module)
-   model, calls = module, {}
-   model:zeroGradParameters()
-   recordings[name] = {model = model:clone(), calls = calls}
-end
-local function act(method, ...)
-   table.insert(calls, {method = method, arguments = snapshot{...}})
-   return model[method](model, ...)
-end
-local function ask(method, ...)
-   local result = snapshot(act(method, ...))
-   calls[#calls].result = result
-   return result
-end
-local function set(field, value) model[field] = value; table.insert(calls, {set = field, value = snapshot(value)}) end
-local function get(field) table.insert(calls, {get = field, result = snapshot(model[field])}) end
-local function gradients() table.insert(calls, {gradients = true, result = snapshot(select(2, model:parameters()))}) end
-local function trained(x)
-   local y = ask('forward', x)
-   ask('backward', x, y:clone():normal())
-   gradients()
-   act('updateParameters', 0.1)
-end
-local function seq(...) local net = nn.Sequential(); for _, m in ipairs{...} do net:add(m) end; return net end
+package.path = arg[0]:gsub('[^/]*$', '?.lua;', 1) .. package.path
+local calls = require 'calls'
+local begin, act, ask, set, get = calls.begin, calls.act, calls.ask, calls.set, calls.get
+local gradients, trained, seq = calls.gradients, calls.trained, calls.seq
 
 local function stepwise(name, module)
    begin(name, module)
@@ -88,4 +59,4 @@ trained(x)
 begin('type.LSTM', seq(nn.LSTM(D, H), nn.GRU(H, H)))
 ask('forward', x[1]); act('double'); ask('forward', x[2])
 
-torch.save(arg[1], recordings)
+torch.save(arg[1], calls.recordings)
