@@ -7,7 +7,9 @@ from locations import ROOT
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
 
 
-@pytest.mark.parametrize("page", ["README.md", "migration_guide.md", "docs/modules.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "migration_guide.md", "docs/modules.md", "docs/pictures.md", "docs/training.md"]
+)
 def test_python_examples_run(page, monkeypatch):
     monkeypatch.chdir(ROOT)
     examples = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
