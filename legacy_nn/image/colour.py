@@ -55,19 +55,19 @@ def rgb2y(src: Tensor) -> Tensor:
 
 @takes_destination()
 def rgb2yuv(src: Tensor) -> Tensor:
-    """RGB floats (3, height, width) as YUV, with U and V around 0."""
+    """RGB floats `src` (3, height, width) as YUV, with U and V around 0."""
     return _mixed(_RGB_TO_YUV, _floats(src))
 
 
 @takes_destination()
 def yuv2rgb(src: Tensor) -> Tensor:
-    """YUV floats (3, height, width) as RGB."""
+    """YUV floats `src` (3, height, width) as RGB."""
     return _mixed(_YUV_TO_RGB, _floats(src))
 
 
 @takes_destination()
 def rgb2nrgb(src: Tensor) -> Tensor:
-    """RGB floats (3, height, width), each divided by the sum of the three and 1e-6."""
+    """RGB floats `src` (3, height, width), each divided by the sum of the three and 1e-6."""
     return src / (_floats(src).sum(0) + 1e-6)
 
 
@@ -80,7 +80,7 @@ def _hue(rgb: Tensor, high: Tensor, chroma: Tensor) -> Tensor:
 
 @takes_destination()
 def rgb2hsv(src: Tensor) -> Tensor:
-    """RGB (3, height, width) as hue, saturation and value, all in the range of `src`."""
+    """RGB `src` (3, height, width) as hue, saturation and value, all in its range."""
     rgb = _unit(src)
     low, high = rgb.aminmax(dim=0)
     chroma = high - low
@@ -89,7 +89,7 @@ def rgb2hsv(src: Tensor) -> Tensor:
 
 @takes_destination()
 def hsv2rgb(src: Tensor) -> Tensor:
-    """Hue, saturation and value (3, height, width) as RGB."""
+    """Hue, saturation and value `src` (3, height, width) as RGB."""
     hue, saturation, value = _unit(src)
     sixth = (hue.double() * 6).floor().long()
     fraction = hue * 6 - sixth
@@ -102,7 +102,7 @@ def hsv2rgb(src: Tensor) -> Tensor:
 
 @takes_destination()
 def rgb2hsl(src: Tensor) -> Tensor:
-    """RGB (3, height, width) as hue, saturation and lightness, all in the range of `src`."""
+    """RGB `src` (3, height, width) as hue, saturation and lightness, all in its range."""
     rgb = _unit(src)
     low, high = rgb.aminmax(dim=0)
     chroma, lightness = high - low, (high + low) / 2
@@ -112,7 +112,7 @@ def rgb2hsl(src: Tensor) -> Tensor:
 
 @takes_destination()
 def hsl2rgb(src: Tensor) -> Tensor:
-    """Hue, saturation and lightness (3, height, width) as RGB."""
+    """Hue, saturation and lightness `src` (3, height, width) as RGB."""
     hue, saturation, lightness = _unit(src)
     high = torch.where(lightness < 0.5, lightness * (1 + saturation), lightness + saturation - lightness * saturation)
     low = 2 * lightness - high
@@ -126,7 +126,7 @@ def hsl2rgb(src: Tensor) -> Tensor:
 
 @takes_destination()
 def rgb2lab(src: Tensor) -> Tensor:
-    """sRGB floats (3, height, width) in 0..1 as CIE Lab under D65, with L in 0..100."""
+    """sRGB floats `src` (3, height, width) in 0..1 as CIE Lab under D65, with L in 0..100."""
     rgb = _floats(src).double()
     linear = torch.where(rgb <= 0.04045, rgb / 12.92, ((rgb + 0.055) / 1.055) ** 2.4)
     xyz = _mixed(_RGB_TO_XYZ, linear) / rgb.new_tensor(_D65_WHITE).view(3, 1, 1)
@@ -136,7 +136,7 @@ def rgb2lab(src: Tensor) -> Tensor:
 
 @takes_destination()
 def lab2rgb(src: Tensor) -> Tensor:
-    """CIE Lab floats (3, height, width) as sRGB, which is not clamped to 0..1."""
+    """CIE Lab floats `src` (3, height, width) as sRGB, which is not clamped to 0..1."""
     lightness, a, b = _floats(src).double()
     y = (lightness + 16) / 116
     roots = torch.stack([y + a / 500, y, y - b / 200])

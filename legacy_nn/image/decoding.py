@@ -5,7 +5,7 @@ from __future__ import annotations
 import io
 import os
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
@@ -46,14 +46,14 @@ def name_of(source: Source | Tensor) -> str:
 
 
 @contextmanager
-def opened(source: Source, formats: Sequence[str] | None = None) -> Iterator[Image.Image]:
+def opened(source: Source, formats: list[str] | None = None) -> Iterator[Image.Image]:
     """The undecoded picture. Whatever is wrong with its contents becomes a PictureError."""
     try:
         if isinstance(source, Image.Image):
             yield source
         else:
             file = io.BytesIO(source) if isinstance(source, bytes) else source
-            with Image.open(file, formats=formats and list(formats)) as picture:
+            with Image.open(file, formats=formats) as picture:
                 yield picture
     except UnidentifiedImageError as error:
         kind = " or ".join(formats or ["picture"])
@@ -64,7 +64,7 @@ def opened(source: Source, formats: Sequence[str] | None = None) -> Iterator[Ima
         raise PictureError(f"cannot read {name_of(source)}: {error}") from error
 
 
-def decode(source: Source, formats: Sequence[str] | None = None, *, as_shown: bool = False) -> Samples:
+def decode(source: Source, formats: list[str] | None = None, *, as_shown: bool = False) -> Samples:
     """The samples as Torch7 read them or, `as_shown`, upright and with any transparency as an alpha plane."""
     with opened(source, formats) as picture:
         if isinstance(source, Image.Image):

@@ -42,6 +42,8 @@ def gaussian(
         sigma: The default of `sigma_horz` and `sigma_vert`.
         amplitude: The value at the mean.
         normalize: Make the sum 1 instead.
+        mean_horz: Where the peak is, from the left.
+        mean_vert: Where it is, from the top.
         tensor: A matrix to fill, which gives the size and type.
     """
     height, width = (height or size, width or size) if tensor is None else tensor.shape
@@ -58,7 +60,7 @@ def gaussian1D(
     mean: float = 0.5,
     tensor: Tensor | None = None,
 ) -> Tensor:
-    """A Gaussian kernel (size,), with the arguments of `gaussian`."""
+    """A Gaussian kernel (size,). `sigma`, `amplitude`, `normalize`, `mean` and `tensor` are as in `gaussian`."""
     size = size if tensor is None else len(tensor)
     return _kernel(amplitude * torch.exp(-_half_squares(size, mean, sigma, size)), normalize, tensor)
 
@@ -75,9 +77,9 @@ def laplacian(
     mean_horz: float = 0.5,
     mean_vert: float = 0.5,
 ) -> Tensor:
-    """A Laplacian of Gaussian (height, width), with the arguments of `gaussian`.
+    """A Laplacian of Gaussian (height, width). `size`, `sigma`, `amplitude` and `normalize` are as in `gaussian`.
 
-    As in Lua, the horizontal mean and sigma act down the kernel, and the vertical ones across it.
+    As in Lua, `mean_horz` and `sigma_horz` act down the kernel, and `mean_vert` and `sigma_vert` across it.
     """
     height, width = height or size, width or size
     down = _half_squares(height, mean_horz, sigma_horz or sigma, width)

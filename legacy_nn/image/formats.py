@@ -66,17 +66,17 @@ def load(filename: _Path, depth: int | None = None, tensortype: str | None = Non
 
 
 def loadJPG(filename: _Path, depth: int | None = None, tensortype: str | None = None) -> Tensor:
-    """`load`, for a JPEG only."""
+    """`load`, with its `depth` and `tensortype`, of a JPEG in `filename`."""
     return read(filename, depth, tensortype, ["JPEG"])
 
 
 def loadPNG(filename: _Path, depth: int | None = None, tensortype: str | None = None) -> Tensor:
-    """`load`, for a PNG only."""
+    """`load`, with its `depth` and `tensortype`, of a PNG in `filename`."""
     return read(filename, depth, tensortype, ["PNG"])
 
 
 def loadPPM(filename: _Path, depth: int | None = None, tensortype: str | None = None) -> Tensor:
-    """`load`, for a PPM or PGM only."""
+    """`load`, with its `depth` and `tensortype`, of a PPM or PGM in `filename`."""
     with opened(filename, ["PPM"]) as picture:
         if picture.mode == "1":
             raise ValueError("unsupported magic number: it is a PBM")
@@ -91,17 +91,17 @@ def _bytes(tensor: Tensor) -> bytes:
 
 
 def decompress(tensor: Tensor, depth: int | None = None, tensortype: str | None = None) -> Tensor:
-    """`load`, from a 1-D tensor of the bytes of a JPEG or PNG."""
+    """`load`, with its `depth` and `tensortype`, of a JPEG or PNG whose bytes are in the 1-D `tensor`."""
     return read(_bytes(tensor), depth, tensortype, ["JPEG", "PNG"])
 
 
 def decompressJPG(tensor: Tensor, depth: int | None = None, tensortype: str | None = None) -> Tensor:
-    """`decompress`, for a JPEG only."""
+    """`load`, with its `depth` and `tensortype`, of a JPEG whose bytes are in the 1-D `tensor`."""
     return read(_bytes(tensor), depth, tensortype, ["JPEG"])
 
 
 def decompressPNG(tensor: Tensor, depth: int | None = None, tensortype: str | None = None) -> Tensor:
-    """`decompress`, for a PNG only."""
+    """`load`, with its `depth` and `tensortype`, of a PNG whose bytes are in the 1-D `tensor`."""
     return read(_bytes(tensor), depth, tensortype, ["PNG"])
 
 
@@ -150,22 +150,22 @@ def save(filename: _Path, tensor: Tensor) -> None:
 
 
 def saveJPG(filename: _Path, tensor: Tensor) -> None:
-    """`save`, as a JPEG under any name."""
+    """`save` a `tensor` of 1 or 3 planes as a JPEG, under any `filename`."""
     _write(filename, "JPEG", tensor, (1, 3))
 
 
 def savePNG(filename: _Path, tensor: Tensor) -> None:
-    """`save`, as a PNG under any name."""
+    """`save` a `tensor` of 1, 3 or 4 planes as a PNG, under any `filename`."""
     _write(filename, "PNG", tensor)
 
 
 def savePPM(filename: _Path, tensor: Tensor) -> None:
-    """`save`, of three planes as a PPM under any name."""
+    """`save` a `tensor` of 3 planes as a PPM, under any `filename`."""
     _write(filename, "PPM", tensor, (3,))
 
 
 def savePGM(filename: _Path, tensor: Tensor) -> None:
-    """`save`, of one plane as a PGM under any name."""
+    """`save` a `tensor` of 1 plane as a PGM, under any `filename`."""
     _write(filename, "PPM", tensor, (1,))
 
 

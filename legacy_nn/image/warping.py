@@ -122,7 +122,10 @@ def affinetransform(
     clamp_mode: str = "clamp",
     pad_value: float = 0,
 ) -> Tensor:
-    """`warp` the picture `src` about its centre: the pixel at (y, x) is read from `matrix` @ (y, x) - `translation`."""
+    """Warp the picture `src` about its centre: the pixel at (y, x) is read from `matrix` @ (y, x) - `translation`.
+
+    `mode`, `clamp_mode` and `pad_value` are as in `warp`.
+    """
     height, width = sides(src)
     y, x = _grid(height, width, src)
     centred = torch.stack(torch.broadcast_tensors(y - (height - 1) / 2, x - (width - 1) / 2)).double()
@@ -169,7 +172,7 @@ def polar(*args: Any, interpolation: str = "simple", mode: str = "valid") -> Ten
 
 
 def logpolar(*args: Any, interpolation: str = "simple", mode: str = "valid") -> Tensor:
-    """`polar`, with radii that grow exponentially from 1."""
+    """`polar`, with its `args`, `interpolation` and `mode`, but with radii that grow exponentially from 1."""
 
     def radii(reach: Tensor, column: Tensor, columns: int) -> Tensor:
         return (column * (reach.double().log() / columns).float()).double().exp().float()

@@ -13,7 +13,11 @@ from .step import Objective, Result, Step, Table
 def adam(feval: Objective, x: Tensor, config: Table = None, state: Table = None) -> Result:
     """Adam. Unlike in PyTorch, epsilon is added before the bias correction.
 
-    Options: learningRate (1e-3), learningRateDecay, beta1 (0.9), beta2 (0.999), epsilon (1e-8) and weightDecay.
+    Args:
+        feval: Gives the loss and its gradient at a point.
+        x: The point, which is changed in place.
+        config: learningRate (1e-3), learningRateDecay, beta1 (0.9), beta2 (0.999), epsilon (1e-8) and weightDecay.
+        state: Keeps the two moments. By default, `config` does.
     """
     step = Step(x, config, state)
     beta1, beta2 = step.option("beta1", 0.9), step.option("beta2", 0.999)
@@ -30,7 +34,11 @@ def adam(feval: Objective, x: Tensor, config: Table = None, state: Table = None)
 def adamax(feval: Objective, x: Tensor, config: Table = None, state: Table = None) -> Result:
     """Adam with the infinity norm.
 
-    Options: learningRate (2e-3), beta1 (0.9), beta2 (0.999), epsilon (1e-38) and weightDecay.
+    Args:
+        feval: Gives the loss and its gradient at a point.
+        x: The point, which is changed in place.
+        config: learningRate (2e-3), beta1 (0.9), beta2 (0.999), epsilon (1e-38) and weightDecay.
+        state: Keeps the mean and the norm. By default, `config` does.
     """
     step = Step(x, config, state)
     beta1 = step.option("beta1", 0.9)
@@ -46,7 +54,14 @@ def adamax(feval: Objective, x: Tensor, config: Table = None, state: Table = Non
 
 
 def adagrad(feval: Objective, x: Tensor, config: Table = None, state: Table = None) -> Result:
-    """AdaGrad. Options: learningRate (1e-3), learningRateDecay and weightDecay."""
+    """AdaGrad.
+
+    Args:
+        feval: Gives the loss and its gradient at a point.
+        x: The point, which is changed in place.
+        config: learningRate (1e-3), learningRateDecay and weightDecay.
+        state: Keeps the sum of squared gradients. By default, `config` does.
+    """
     step = Step(x, config, state)
     loss, gradient = step.evaluate(feval, x)
     squares = step.buffer("paramVariance").addcmul_(gradient, gradient)
@@ -56,7 +71,14 @@ def adagrad(feval: Objective, x: Tensor, config: Table = None, state: Table = No
 
 
 def adadelta(feval: Objective, x: Tensor, config: Table = None, state: Table = None) -> Result:
-    """AdaDelta, which has no learning rate. Options: rho (0.9), eps (1e-6) and weightDecay."""
+    """AdaDelta, which has no learning rate.
+
+    Args:
+        feval: Gives the loss and its gradient at a point.
+        x: The point, which is changed in place.
+        config: rho (0.9), eps (1e-6) and weightDecay.
+        state: Keeps the mean squares of gradients and steps. By default, `config` does.
+    """
     step = Step(x, config, state)
     rho, eps = step.option("rho", 0.9), step.option("eps", 1e-6)
     loss, gradient = step.evaluate(feval, x)
@@ -71,7 +93,14 @@ def adadelta(feval: Objective, x: Tensor, config: Table = None, state: Table = N
 
 
 def rmsprop(feval: Objective, x: Tensor, config: Table = None, state: Table = None) -> Result:
-    """RMSprop. Options: learningRate (1e-2), alpha (0.99), epsilon (1e-8), initialMean (0) and weightDecay."""
+    """RMSprop.
+
+    Args:
+        feval: Gives the loss and its gradient at a point.
+        x: The point, which is changed in place.
+        config: learningRate (1e-2), alpha (0.99), epsilon (1e-8), initialMean (0) and weightDecay.
+        state: Keeps the mean squared gradient. By default, `config` does.
+    """
     step = Step(x, config, state)
     alpha = step.option("alpha", 0.99)
     loss, gradient = step.evaluate(feval, x)
@@ -84,8 +113,12 @@ def rmsprop(feval: Objective, x: Tensor, config: Table = None, state: Table = No
 def rprop(feval: Objective, x: Tensor, config: Table = None, state: Table = None) -> Result:
     """Resilient propagation, which follows only the sign of the gradient.
 
-    Options: stepsize (0.1), etaplus (1.2), etaminus (0.5), stepsizemin (1e-6), stepsizemax (50), and niter (1), the
-    number of steps in one call.
+    Args:
+        feval: Gives the loss and its gradient at a point.
+        x: The point, which is changed in place.
+        config: stepsize (0.1), etaplus (1.2), etaminus (0.5), stepsizemin (1e-6), stepsizemax (50), and niter (1), the
+            number of steps in one call.
+        state: Keeps each element's step size and last gradient. By default, `config` does.
     """
     step, losses = Step(x, config, state), []
     if step.state.get("delta") is None:

@@ -20,10 +20,14 @@ class _Point(NamedTuple):
 
 
 def cg(feval: Objective, x: Tensor, config: Table = None, state: Table = None) -> tuple[Tensor, list[float], int]:
-    """Conjugate gradients. A call goes on until maxEval evaluations, or until a line search fails. It keeps no state.
+    """Conjugate gradients. A call goes on until maxEval evaluations, or until a line search fails.
 
-    Options: maxEval (1.25 maxIter); maxIter (20), the evaluations of one line search; rho (0.01) and sig (0.5), the
-    Wolfe conditions; int (0.1) and ext (3), the limits of interpolation and extrapolation; and ratio (100).
+    Args:
+        feval: Gives the loss and its gradient at a point.
+        x: The point, which is changed in place.
+        config: maxEval (1.25 maxIter); maxIter (20), the evaluations of one line search; rho (0.01) and sig (0.5), the
+            Wolfe conditions; int (0.1) and ext (3), the limits of interpolation and extrapolation; and ratio (100).
+        state: Unused: each call starts afresh.
 
     Returns:
         `x`, the first loss and that after each line search, and the number of evaluations.

@@ -10,10 +10,14 @@ from .step import Objective, Result, Step, Table
 
 
 def sgd(feval: Objective, x: Tensor, config: Table = None, state: Table = None) -> Result:
-    """Stochastic gradient descent.
+    """Stochastic gradient descent. Unlike in PyTorch, dampening defaults to the momentum.
 
-    Options: learningRate (1e-3), learningRateDecay, learningRates, weightDecay, weightDecays, momentum,
-    dampening and nesterov. Unlike in PyTorch, dampening defaults to the momentum.
+    Args:
+        feval: Gives the loss and its gradient at a point.
+        x: The point, which is changed in place.
+        config: learningRate (1e-3), learningRateDecay, learningRates, weightDecay, weightDecays, momentum, dampening
+            and nesterov.
+        state: Keeps the velocity and the count of steps. By default, `config` does.
     """
     step = Step(x, config, state)
     momentum = step.option("momentum", 0)
@@ -38,7 +42,11 @@ def sgd(feval: Objective, x: Tensor, config: Table = None, state: Table = None) 
 def nag(feval: Objective, x: Tensor, config: Table = None, state: Table = None) -> Result:
     """Nesterov's accelerated gradient, which moves `x` by the momentum before it calls `feval`.
 
-    Options: learningRate (1e-3), learningRateDecay, learningRates, weightDecay and momentum (0.9).
+    Args:
+        feval: Gives the loss and its gradient at a point.
+        x: The point, which is changed in place.
+        config: learningRate (1e-3), learningRateDecay, learningRates, weightDecay and momentum (0.9).
+        state: Keeps the velocity and the count of steps. By default, `config` does.
     """
     step = Step(x, config, state)
     momentum = step.option("momentum", 0.9)
@@ -55,9 +63,17 @@ def nag(feval: Objective, x: Tensor, config: Table = None, state: Table = None) 
 
 
 def asgd(feval: Objective, x: Tensor, config: Table = None, state: Table = None) -> tuple[Tensor, list[Any], Tensor]:
-    """Averaged stochastic gradient descent. It gives `x`, the loss, and the mean of `x` since step t0.
+    """Averaged stochastic gradient descent.
 
-    Options: eta0 (1e-4), the first rate; lambda (1e-4), the decay; alpha (0.75), the power of annealing; t0 (1e6).
+    Args:
+        feval: Gives the loss and its gradient at a point.
+        x: The point, which is changed in place.
+        config: eta0 (1e-4), the first rate; lambda (1e-4), the decay; alpha (0.75), the power of annealing; and t0
+            (1e6).
+        state: Keeps the rate and the mean. By default, `config` does.
+
+    Returns:
+        `x`, the loss in a list, and the mean of `x` since step t0.
     """
     step = Step(x, config, state)
     first_rate, decay = step.option("eta0", 1e-4), step.option("lambda", 1e-4)

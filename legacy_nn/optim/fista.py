@@ -32,7 +32,8 @@ def FistaLS(
     Returns:
         The solution, and for each iteration a dict: F, the sum of Fply and Gply; L; the bound Q; and nline, its trials.
     """
-    step, history = Step(xinit, params, None), []
+    step = Step(xinit, params, None)
+    history: list[dict[str, Any]] = []
     y, previous, momentum = torch.zeros_like(step.x), torch.zeros_like(step.x), 1.0
     for _ in range(int(step.option("maxiter", 50))):
         point, record = _backtrack(step, f, pl, y)

@@ -40,7 +40,7 @@ def polyinterp(
 @np.errstate(all="ignore")
 def cubic_minimum(one: Knot, other: Knot) -> float:
     """Nocedal and Wright's equation 3.59, kept between the two knots. Without a minimum, their middle."""
-    (left, left_loss, left_slope), (right, right_loss, right_slope) = np.array(sorted([one, other]))
+    (left, left_loss, left_slope), (right, right_loss, right_slope) = np.array(sorted([one, other], key=tuple))
     bend = left_slope + right_slope - 3 * (left_loss - right_loss) / (left - right)
     root = np.sqrt(bend**2 - left_slope * right_slope)
     position = right - (right - left) * ((right_slope + root - bend) / (right_slope - left_slope + 2 * root))

@@ -15,10 +15,14 @@ _LEAST_CURVATURE = 1e-10
 
 
 def lbfgs(feval: Objective, x: Tensor, config: Table = None, state: Table = None) -> tuple[Tensor, list[float], int]:
-    """L-BFGS. One call takes up to maxIter steps, and the next goes on from what it learnt of the curvature.
+    """L-BFGS. One call takes up to maxIter steps.
 
-    Options: maxIter (20), maxEval (1.25 maxIter), tolFun (1e-5), tolX (1e-9), nCorrection (100), learningRate (1),
-    verbose, and lineSearch, such as `lswolfe`, with its lineSearchOptions.
+    Args:
+        feval: Gives the loss and its gradient at a point.
+        x: The point, which is changed in place.
+        config: maxIter (20), maxEval (1.25 maxIter), tolFun (1e-5), tolX (1e-9), nCorrection (100), learningRate (1),
+            verbose, and lineSearch, such as `lswolfe`, with its lineSearchOptions.
+        state: Keeps what was learnt of the curvature, for the next call. By default, `config` does.
 
     Returns:
         `x`, the losses from the first to the last, and the number of evaluations.
