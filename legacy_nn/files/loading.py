@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import Any, Protocol
 
 import torch
 from torch import Tensor
@@ -21,6 +21,14 @@ from ..t7.values import TorchObject, reserved_names, typename
 from . import namesakes
 from .leftovers import stale_bytes
 from .needs import Need, Scope, looks_like_layer, read_part
+
+
+class LuaClasses(Protocol):
+    """The classes that Lua source defines. They come before the registered ones."""
+
+    def class_for(self, value: TorchObject) -> type | None: ...
+
+    def loaded(self, objects: list[TorchObject]) -> None: ...
 
 
 def load(source: Source, device: Device | None = None, *, key: str | None = None, lazy: bool = False) -> Any:
@@ -90,15 +98,22 @@ def first_value(source: Source, contents: Contents) -> Any:
     return contents.values[0]
 
 
-def _revived(contents: Contents, device: Device | None, name: str) -> Contents:
-    """Change each inert object, in place, to its registered class, and upgrade its fields."""
-    objects = contents.objects
+def _revived(contents: Contents, device: Device | None, name: str, lua: LuaClasses | None = None) -> Contents:
+    revive(contents.objects, name, contents.size, lua)
+    if device is not None:
+        _move(contents, device)
+    return contents
+
+
+def revive(objects: list[TorchObject], name: str, size: int, lua: LuaClasses | None = None) -> None:
+    """Change each inert object of a file of `size` bytes, in place, to its class, and upgrade its fields."""
+    in_lua = [lua.class_for(value) if lua else None for value in objects]
     listed = {id(child) for parent in objects for child in _listed_modules(parent)}
     try:
-        for value in objects:
-            _assign_class(value, id(value) in listed)
+        for value, cls in zip(objects, in_lua, strict=True):
+            _assign_class(value, id(value) in listed, cls)
         modules: list[Module] = [value for value in objects if isinstance(value, Module)]
-        check_expansion(_copied_tensors(objects), "its layers", contents.size)
+        check_expansion(_copied_tensors(objects), "its layers", size)
         # Upgrades may walk the model, and may find children that old files do not list.
         check_structure(modules, Module._children)
         for value in objects:
@@ -115,9 +130,8 @@ def _revived(contents: Contents, device: Device | None, name: str) -> Contents:
             f"{name}: the fields of a {culprit} do not fit its class: {printable(repr(error))}"
         ) from error
     namesakes.warn_of_assumed_packages(objects, name)
-    if device is not None:
-        _move(contents, device)
-    return contents
+    if lua:
+        lua.loaded(objects)
 
 
 def _copied_tensors(objects: list[TorchObject]) -> Iterator[Tensor]:
@@ -143,9 +157,9 @@ def _listed_modules(parent: TorchObject) -> Iterable[Any]:
     return modules if isinstance(modules, list) else ()
 
 
-def _assign_class(value: TorchObject, in_container: bool) -> None:
+def _assign_class(value: TorchObject, in_container: bool, in_lua: type | None) -> None:
     fields, origin = vars(value), value._py_origin
-    cls = class_for(origin.typename, fields) if origin.has_fields else None
+    cls = in_lua or (class_for(origin.typename, fields) if origin.has_fields else None)
     if cls is None or not namesakes.fits(cls, fields):
         if not (cls or in_container or looks_like_layer(value)):
             return

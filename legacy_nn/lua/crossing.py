@@ -23,16 +23,18 @@ def current() -> Runtime:
 
 def note_new(tensor: Tensor) -> Tensor:
     """Count `tensor`, whose size Lua cannot see, towards the next collection, and return it."""
-    runtime = RUNNING.get()
-    runtime.bytes_until_collection -= tensor.nbytes
-    if runtime.bytes_until_collection < 0:
-        runtime.collect()
+    RUNNING.get().note_new(tensor)
     return tensor
 
 
 def is_table(value: Any) -> bool:
     """Whether `value` is a Lua table."""
     return bool(lua_type(value) == "table")
+
+
+def listed(table: Any) -> list[Any]:
+    """The entries 1..n of a Lua table. `len` and `items` would find none in a table that is a module's field."""
+    return [table[i] for i in range(1, (len(table) or RUNNING.get().globals.rawlen(table)) + 1)]
 
 
 def is_function(value: Any) -> bool:

@@ -11,8 +11,15 @@ from pathlib import Path
 from typing import Any
 
 from lupa.lua52 import LuaRuntime
+from torch import Tensor
 
+from ..files.loading import revive
+from ..t7.traversal import holders
+from ..t7.values import TorchObject
 from . import dialect, posix
+from .bridge import packages
+from .bridge.classes import Classes
+from .bridge.values import Keeping, Values
 from .crossing import RUNNING, current, from_text, is_function, is_table, note_new, to_text
 from .errors import LuaError
 from .math_random import MathRandom
@@ -38,6 +45,8 @@ class Runtime:
     Attributes:
         globals: Lua's `_G`.
         host: A table that only our own Lua files see, as their first argument.
+        classes: The classes that Lua has defined, and its view of ours.
+        values: Carries values, modules among them, between Lua and Python.
         torch: The default tensor type and random generator of this state.
     """
 
@@ -69,7 +78,10 @@ class Runtime:
             self.host.search_first(from_text(os.fspath(folder)))
         self.torch: torch_package.State = torch_package.State()
         torch_package.install(self)
-        # Classes and modules are installed here.
+        self.classes = Classes(self)
+        self.values = Values(self)
+        packages.provide(self)
+        torch_package.install_classes(self)
 
     def call(self, function: Any, *arguments: Any) -> Any:
         """Call a Lua function. Several results come as a tuple, and none as None.
@@ -115,6 +127,22 @@ class Runtime:
     def functions(self, functions: Mapping[str, Callable[..., Any]]) -> Any:
         """A Lua table of Python functions."""
         return self.table({name: self.function(function) for name, function in functions.items()})
+
+    def to_python(self, value: Any) -> Any:
+        """A copy of a Lua value. Modules are not copied: they are Python's already."""
+        return self.values.to_python(value, Keeping.NOTHING)
+
+    def from_file(self, value: Any, size: int) -> Any:
+        """Lua's form of what our parser read from `size` bytes."""
+        objects = [holder for holder in holders(value) if type(holder) is TorchObject]
+        revive(objects[::-1], "torch.load", size, self.classes)
+        return self.values.to_lua(value)
+
+    def note_new(self, tensor: Tensor) -> None:
+        """Count `tensor`, whose size Lua cannot see, towards the next collection."""
+        self.bytes_until_collection -= tensor.nbytes
+        if self.bytes_until_collection < 0:
+            self.collect()
 
     def provide(self, name: str, loader: Callable[[Runtime], Any]) -> None:
         """Make `require(name)` give `loader(runtime)`, which runs at the first `require`."""

@@ -5,8 +5,9 @@ from __future__ import annotations
 import inspect
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, MutableMapping, Sequence
 from dataclasses import dataclass, field
-from functools import cache
+from functools import wraps
 from typing import Any, ClassVar, TypeVar
+from weakref import WeakKeyDictionary
 
 import torch
 from torch import Tensor
@@ -165,7 +166,16 @@ class TorchObject(LuaObject):
 
 
 def _per_class(function: Callable[[type], _T]) -> Callable[[type], _T]:
-    return cache(function)
+    """Cache `function`, without keeping alive the classes that a Lua runtime makes."""
+    known: WeakKeyDictionary[type, _T] = WeakKeyDictionary()
+
+    @wraps(function)
+    def cached(cls: type) -> _T:
+        result = known.get(cls)
+        return known.setdefault(cls, function(cls)) if result is None else result
+
+    cached.cache_clear = known.clear  # type: ignore[attr-defined]
+    return cached
 
 
 def _declared(cls: type) -> dict[str, bool]:
@@ -182,6 +192,7 @@ def reserved_names(cls: type) -> frozenset[str]:
     """Names that a file's fields must not take: methods, properties and ClassVars."""
     members = {name: inspect.getattr_static(cls, name) for name in dir(cls)}
     behaviour = {name for name, member in members.items() if callable(member) or hasattr(member, "__get__")}
+    behaviour -= {name for name, member in members.items() if hasattr(member, "holds_a_field")}
     return frozenset(behaviour | {name for name, shared in _declared(cls).items() if shared})
 
 

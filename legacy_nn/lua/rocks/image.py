@@ -10,24 +10,16 @@ import torch
 from torch import Tensor
 
 from ... import image
-from ..crossing import current, is_table, note_new, to_text
+from ..crossing import current, note_new
 from ..runtime import Runtime
 
 _PYTHON_ONLY = ("PictureError", "Preset", "preset")
 _SAMPLE_SIDE = 512
 
 
-def _from_lua(value: Any) -> Any:
-    if not is_table(value):
-        return to_text(value) if isinstance(value, str) else value
-    if len(value):
-        return [_from_lua(value[i]) for i in range(1, len(value) + 1)]
-    return {key: _from_lua(item) for key, item in value.items()}
-
-
 def _bound(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
     def call(*given: Any) -> Any:
-        runtime, arguments = current(), list(map(_from_lua, given))
+        runtime, arguments = current(), list(map(current().to_python, given))
         if name.startswith("save"):
             runtime.refuse_if_guarded(f"image.{name}")
         while arguments and arguments[-1] is None:

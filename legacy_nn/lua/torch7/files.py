@@ -45,7 +45,8 @@ def _write(file: IO[bytes], value: Any, mode: str | None) -> None:
 
 
 def _read(source: Source) -> Any:
-    value = current().from_file(read(source).values[0])
+    contents = read(source)
+    value = current().from_file(contents.values[0], contents.size)
     current().collect()
     return value
 
@@ -166,7 +167,7 @@ class File:
             self._parser = Parser(self._decoder)
         self._decoder.end = end
         value = self._parser.value()
-        return current().from_file(value)
+        return current().from_file(value, end)
 
     def writeObject(self, value: Any = None, *_: Any) -> None:
         stream = self._for("w")

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from ...t7.layout import CPU_KINDS, CUDA_KINDS, tensor_type
 from ...t7.values import Storage
-from ..crossing import current, is_table, note_new
+from ..crossing import current, is_table, listed, note_new
 from .results import copy, resize, shape_for, sizes_of, spell, store, storing
 from .signatures import define, describe, dimension, number
 from .storages import Sizes, dtype_of, numbers_in, storage_of, tensor_of
@@ -36,7 +36,7 @@ def _nested_numbers(table: Any) -> list[Any]:
         raise ValueError("invalid tensor definition")
     if not is_table(table[1]):
         return numbers_in(table)
-    rows = [_nested_numbers(table[i]) for i in range(1, len(table) + 1)]
+    rows = list(map(_nested_numbers, listed(table)))
     if len(set(map(len, rows))) > 1:
         raise ValueError("invalid tensor sizes")
     return rows if rows[0] else []
@@ -199,7 +199,7 @@ def _squeeze(out: Tensor | None, x: Tensor, dim: int | None) -> Tensor | float:
 def _split(parts: Any, x: Tensor, length: int, dim: int) -> Any:
     if parts is None:
         return current().table(x.split(length, dim))
-    for key in list(parts):
+    for key in [*parts, *range(len(listed(parts)), 0, -1)]:
         parts[key] = None
     for key, part in enumerate(x.split(length, dim), 1):
         parts[key] = part
@@ -218,7 +218,7 @@ def _cat_two(out: Tensor | None, first: Tensor, second: Tensor, dim: int | None)
 
 @define("cat", "out? table int?")
 def _cat_table(out: Tensor | None, table: Any, dim: int | None) -> Tensor:
-    parts = [table[i] for i in range(1, len(table) + 1)]
+    parts = listed(table)
     if not parts or any(not isinstance(part, Tensor) or part.dtype != parts[0].dtype for part in parts):
         raise TypeError(f"cat expects a table of tensors of one type, got {{{', '.join(map(describe, parts))}}}")
     return _cat(out, parts, dim)

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from ...t7.sharing import bytes_of
 from ...t7.values import Storage, typename
-from ..crossing import current, is_table, note_new, to_text
+from ..crossing import current, is_table, listed, note_new, to_text
 from .signatures import describe, number
 from .types import cast
 
@@ -81,7 +81,7 @@ def class_name(storage: Storage) -> str:
 
 def numbers_in(table: Any) -> list[float]:
     """The numbers of a Lua array."""
-    values = [table[i] for i in range(1, len(table) + 1)]
+    values = listed(table)
     return values if set(map(type, values)) <= {int, float} else [number(value) for value in values]
 
 
@@ -101,7 +101,8 @@ def from_bytes(data: bytes, dtype: torch.dtype) -> Tensor:
 def construct(tensor_type: str, source: Any = 0, second: Any = None, size: Any = None) -> Storage:
     """`torch.XStorage(size | table | storage [, offset [, size]] | file [, shared [, size]])`."""
     dtype, device = current().torch.placement(tensor_type)
-    is_sizes = (dtype, device) == (torch.int64, "cpu")
+    is_sizes = tensor_type == "torch.LongTensor" or (dtype, device) == (torch.int64, "cpu")
+    device = "cpu" if is_sizes else device
     if is_table(source):
         values = numbers_in(source)
         return Sizes(map(int, values)) if is_sizes else Storage(tensor_of(values, dtype, device))

@@ -26,6 +26,7 @@ class State:
         seeds_layers: Whether seeding also makes our Python layers draw from that stream, in the whole process.
         layer_kernels: What makes them do so, for as long as it is kept.
         cuda_is_cpu: Whether Lua has asked for CUDA on a machine without it.
+        only_device: Where tensors of every type go, while a layer runs for Python.
     """
 
     default_type: str = "torch.DoubleTensor"
@@ -33,12 +34,15 @@ class State:
     seeds_layers: bool = False
     layer_kernels: torch.library.Library | None = None
     cuda_is_cpu: bool = False
+    only_device: str | None = None
 
     def placement(self, name: str | None = None) -> tuple[torch.dtype, str]:
         """The dtype and device of the tensor type `name`, or of the default type."""
         name = name or self.default_type
         if name not in TENSOR_TYPES:
             raise ValueError(f"{name} is not a tensor type")
+        if self.only_device:
+            return TENSOR_TYPES[name], self.only_device
         return TENSOR_TYPES[name], self.cuda_device() if name.startswith("torch.Cuda") else "cpu"
 
     @contextmanager

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+from collections.abc import Container
 from typing import Any, ClassVar, TypeVar, overload
 
 import torch
@@ -18,8 +19,13 @@ Self = TypeVar("Self", bound="Layer")
 Device = torch.device | str | int
 
 
-def move(root: Any, dtype: torch.dtype | None, device: Device | None, cache: dict[Any, Any]) -> None:
-    """Move every tensor inside `root` to `device`, and the floating-point ones to `dtype`, keeping ties."""
+def move(
+    root: Any, dtype: torch.dtype | None, device: Device | None, cache: dict[Any, Any], spared: Container[int] = ()
+) -> None:
+    """Move every tensor inside `root` to `device`, and the floating-point ones to `dtype`, keeping ties.
+
+    Objects whose id is in `spared` are left as they are.
+    """
     target = None if device is None else torch.empty(0, device=device).device
 
     def convert(tensor: Tensor) -> Tensor:
@@ -32,7 +38,7 @@ def move(root: Any, dtype: torch.dtype | None, device: Device | None, cache: dic
         return dtype is None or not isinstance(holder, Layer) or not holder._keeps_dtype()
 
     with torch.inference_mode(False):
-        for holder in holders(root, enter=follows):
+        for holder in holders(root, spared, follows):
             if follows(holder):
                 replace_tensors(holder, convert)
             else:
@@ -55,6 +61,10 @@ class Layer(LuaObject):
 
     def _retyped(self, dtype: torch.dtype) -> None:
         """Called in place of a cast, for a layer that keeps its number type."""
+
+    def _casts_itself(self) -> bool:
+        """Whether `type` on a layer around this one has to call this one's `type`, as it does in Lua."""
+        return False
 
     def _before_type(self) -> None:
         """Called on each layer when `type` converts it or a layer around it, but not when `to` does."""
@@ -82,10 +92,16 @@ class Layer(LuaObject):
                 device = argument
         return self._move(dtype, device, None)
 
-    def _move(self: Self, dtype: torch.dtype | None, device: Device | None, cache: dict[Any, Any] | None) -> Self:
+    def _move(
+        self: Self,
+        dtype: torch.dtype | None,
+        device: Device | None,
+        cache: dict[Any, Any] | None,
+        spared: Container[int] = (),
+    ) -> Self:
         if dtype is not None and not dtype.is_floating_point:
             raise TypeError(f"a layer computes in a floating-point type, not in {dtype}")
-        move(self, dtype, device, {} if cache is None else cache)
+        move(self, dtype, device, {} if cache is None else cache, spared)
         return self
 
     @overload
@@ -108,9 +124,20 @@ class Layer(LuaObject):
         type = type.replace("cuda.Float", "Cuda").replace("cuda.", "Cuda")
         if type not in TENSOR_TYPES:
             raise ValueError(f'{type!r} is not a Torch7 tensor type, such as "torch.FloatTensor"')
-        for layer in [holder for holder in holders(self) if isinstance(holder, Layer)]:
+
+        def is_separate(holder: Any) -> bool:
+            return holder is not self and isinstance(holder, Layer) and holder._casts_itself()
+
+        layers = [
+            found for found in holders(self, enter=lambda held: not is_separate(held)) if isinstance(found, Layer)
+        ]
+        separate, cache = list(filter(is_separate, layers)), {} if tensorCache is None else tensorCache
+        for layer in layers:
             layer._before_type()
-        return self._move(TENSOR_TYPES[type], "cuda" if "Cuda" in type else "cpu", tensorCache)
+        self._move(TENSOR_TYPES[type], "cuda" if "Cuda" in type else "cpu", cache, set(map(id, separate)))
+        for layer in separate:
+            layer.type(type, cache)
+        return self
 
     def float(self: Self, tensorCache: dict[Any, Any] | None = None) -> Self:
         """As in Lua, this is float32 on the CPU. `to(torch.float32)` stays on the device."""

@@ -1,0 +1,176 @@
+"""The Python side of classes that Lua defines."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+
+from torch import Tensor
+
+from ...nn.core.activity import Activity
+from ...nn.core.base import Layer
+from ...nn.core.container import Container
+from ...nn.core.criterion import Criterion
+from ...nn.core.module import Module, Pass
+from ...t7.layout import TENSOR_TYPES, tensor_type
+from ...t7.values import LuaObject, table_items, typename
+
+if TYPE_CHECKING:
+    from ..runtime import Runtime
+
+
+class LuaInstance(LuaObject):
+    """The base of every class that has methods in Lua."""
+
+    _runtime: ClassVar[Runtime]
+    # Lua's table of methods.
+    _class_table: ClassVar[Any]
+    # The names of the methods that run in Lua.
+    _lua_methods: ClassVar[frozenset[str]] = frozenset()
+
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        self._runtime.classes.call_method(self, "__init", (*arguments, *[options] * bool(options)))
+
+    def _upgrade(self, version: int) -> None:
+        if "read" in self._lua_methods:
+            assert self._py_origin is not None
+            saved = dict(self._py_origin.hidden) | LuaObject._saved_fields(self)
+            self._py_origin.hidden.clear()
+            self.__dict__ = {"_py_origin": self._py_origin}
+            payload = saved if self._py_origin.has_fields else self._py_origin.preamble[0]
+            self._runtime.values.call(self._runtime.host.read_with_method, self, payload, version)
+        super()._upgrade(version)
+
+    def _saved_header(self) -> tuple[str, int, list[Any]]:
+        name, _, preamble = super()._saved_header()
+        if self._py_origin and not self._py_origin.has_fields:
+            preamble = [self._written()] if "write" in self._lua_methods else self._py_origin.preamble
+        return name, self._class_table["__version"], preamble
+
+    def _written(self) -> Any:
+        return self._runtime.to_python(self._runtime.call(self._runtime.host.written_by_method, self._proxy()))
+
+    def _proxy(self) -> Any:
+        return self._runtime.values.to_lua(self)
+
+    def _saved_fields(self) -> dict[str, Any]:
+        if "write" not in self._lua_methods:
+            return super()._saved_fields()
+        written = self._written()
+        if not isinstance(written, list | Mapping):
+            raise TypeError(f"the write method of {typename(self)} must write one table")
+        return dict(table_items(written))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        raise TypeError(f"{typename(self)} runs in Lua, so it cannot be pickled: use legacy_nn.save")
+
+    def __repr__(self) -> str:
+        return super().__repr__() if isinstance(self, Layer) else f"<{typename(self)}>"
+
+
+class Returned(NamedTuple):
+    """What Python got from a Lua method, and what the field for that result held at the time."""
+
+    copy: Activity
+    buffer: Activity
+
+
+class _Result:
+    """`output` or `gradInput`. Lua sees its own buffer, and Python the copy that it was given.
+
+    Our containers store what a child returns in these fields, which must not displace the child's buffer.
+    """
+
+    holds_a_field = True
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name, self._returned = name, f"_py_{name}"
+
+    def __get__(self, layer: Any, owner: type | None = None) -> Activity:
+        if layer is None:
+            return None
+        buffer, returned = vars(layer).get(self._name), vars(layer).get(self._returned)
+        return returned.copy if returned and returned.buffer is buffer else buffer
+
+    def __set__(self, layer: Any, value: Activity) -> None:
+        returned = vars(layer).get(self._returned)
+        if not (returned and returned.copy is value):
+            vars(layer)[self._name] = value
+
+
+class LuaLayer(LuaInstance, Layer):
+    """The base of every module and criterion that has methods in Lua."""
+
+    output = _Result()
+    gradInput = _Result()
+
+    def _casts_itself(self) -> bool:
+        return "type" in self._lua_methods
+
+
+class _AsInLua(Layer):
+    """Torch7's base classes do nothing where ours would turn to a formula."""
+
+    def updateOutput(self, *arguments: Activity) -> Activity:
+        return vars(self).get("output")
+
+    def updateGradInput(self, *arguments: Activity) -> Activity:
+        return vars(self).get("gradInput")
+
+    def _upgrade(self, version: int) -> None:
+        # Some files are stripped of the buffers that the constructor made.
+        if dtype := TENSOR_TYPES.get(str(vars(self).get("_type"))):
+            for name in ("output", "gradInput"):
+                vars(self).setdefault(name, Tensor().to(dtype))
+
+    def _saved_fields(self) -> dict[str, Any]:
+        fields = LuaObject._saved_fields(self)
+        return fields | {"_type": tensor_type(self._prototype().dtype)} if "_type" in fields else fields
+
+
+class BareModule(_AsInLua, Module):
+    """Lua's nn.Module. Unlike ours, it leaves `modules` alone."""
+
+    _typename: ClassVar[str] = "nn.Module"
+
+    def __init__(self) -> None:
+        Module.__init__(self)
+        self._type = tensor_type(self.output.dtype, self.output.is_cuda)
+
+    def accGradParameters(self, input: Activity, gradOutput: Activity, scale: float = 1) -> None:
+        pass
+
+    def training(self) -> BareModule:
+        self.train = True
+        return self
+
+    def evaluate(self) -> BareModule:
+        self.train = False
+        return self
+
+
+class BareContainer(_AsInLua, Container):
+    """Lua's nn.Container."""
+
+    _typename: ClassVar[str] = "nn.Container"
+
+    accGradParameters = BareModule.accGradParameters
+
+    def __init__(self) -> None:
+        BareModule.__init__(self)  # type: ignore[arg-type]
+        self.modules = []
+
+    def _backward(self, input: Activity, gradOutput: Activity, step: Pass) -> None:
+        # Only accUpdateGradParameters comes here.
+        Module.accUpdateGradParameters(self, input, gradOutput, step.scale or 0)
+        for _, child in self._children():
+            child.accUpdateGradParameters(input, gradOutput, step.scale or 0)
+
+
+class BareCriterion(_AsInLua, Criterion):
+    """Lua's nn.Criterion."""
+
+    _typename: ClassVar[str] = "nn.Criterion"
+
+
+BARE: dict[type, type] = {Module: BareModule, Container: BareContainer, Criterion: BareCriterion}

@@ -1,0 +1,140 @@
+"""Lua's calls of our Python layers, with the conventions of Torch7's."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from itertools import zip_longest
+from typing import TYPE_CHECKING, Any
+
+import torch
+from torch import Tensor
+
+from ...nn.core.activity import Activity, map_tensors, tensors_of
+from ...nn.core.base import Layer
+from ...nn.core.container import Container
+from ...nn.core.criterion import Criterion
+from ...nn.core.module import Module
+from ...packages.rnn import AbstractRecurrent
+from ...t7.layout import tensor_type
+from ...t7.sharing import storage_key
+from .instances import BARE, LuaInstance
+from .into_lua import RESULT_FIELDS
+
+if TYPE_CHECKING:
+    from ..runtime import Runtime
+
+# What Torch7's base classes have. Lua code uses other names, such as `layer` and `features`, for fields of its own.
+BASE_METHODS = frozenset(
+    """accGradParameters accUpdateGradParameters add apply applyToModules backward backwardUpdate clearState clone
+    evaluate findModules forward getParameters insert listModules parameters remove replace reset share size training
+    type updateGradInput updateOutput updateParameters zeroGradParameters""".split()  # noqa: SIM905
+)
+SPECIAL_NAMES = {
+    "__init": "__init__",
+    "__call__": "__call__",
+    "__len__": "__len__",
+    "__tostring__": "__repr__",
+    "__unm__": "__neg__",
+}
+_BASES = (Layer, Module, Container, Criterion, *BARE.values())
+_POSITIONAL = (inspect.Parameter.POSITIONAL_ONLY, inspect.Parameter.POSITIONAL_OR_KEYWORD)
+
+
+def method_for_lua(runtime: Runtime, cls: type, name: str) -> Any:
+    """The Lua function for the method `name` of `cls`, or None if Lua should not see one."""
+    method = inspect.getattr_static(cls, SPECIAL_NAMES.get(name, name), None)
+    if not inspect.isfunction(method) or (name not in SPECIAL_NAMES and (name[0] == "_" or name == "formula")):
+        return None
+    is_general = any(getattr(base, name, None) is method for base in _BASES if issubclass(cls, base))
+    if is_general and name not in SPECIAL_NAMES and name not in runtime.classes.base_methods:
+        return None
+    if name == "type":
+        return runtime.function(partial(_cast, runtime, method))
+    special = {"__init": _construct, "parameters": _parameters}.get(name)
+    if name in RESULT_FIELDS:
+        return for_lua(runtime, method, partial(_reusing, RESULT_FIELDS[name], method))
+    return for_lua(runtime, method, special and partial(special, runtime, method))
+
+
+def for_lua(runtime: Runtime, function: Callable[..., Any], around: Callable[..., Any] | None = None) -> Any:
+    """A Lua function for `function`, which is called through `around` if that is given."""
+    values, run = runtime.values, around or function
+    parameters = inspect.signature(function).parameters.values()
+    defaults = [None if p.default is p.empty else p.default for p in parameters if p.kind in _POSITIONAL]
+    most = None if any(p.kind is p.VAR_POSITIONAL for p in parameters) else len(defaults)
+
+    def call(*arguments: Any) -> Any:
+        # As in Lua, nil asks for the default, and arguments too many are dropped.
+        given = zip_longest(map(values.to_python, arguments[:most]), defaults)
+        return values.results(run(*[default if value is None else value for value, default in given]))
+
+    return runtime.function(call)
+
+
+def _construct(runtime: Runtime, initialise: Callable[..., None], layer: Any, *arguments: Any) -> None:
+    with runtime.torch.as_default():
+        initialise(layer, *arguments)
+    if isinstance(layer, Layer) and (device := runtime.torch.placement()[1]) != "cpu":
+        Layer.to(layer, device)
+    runtime.classes.constructed(layer)
+
+
+def _cast(
+    runtime: Runtime, method: Callable[..., Any], proxy: Any, name: Any = None, cache: Any = None, *_: Any
+) -> Any:
+    layer = runtime.values.to_python(proxy)
+    if name is None:
+        return method(layer)
+    dtype, device = runtime.torch.placement(name)
+    method(layer, tensor_type(dtype, device != "cpu"), None if cache is None else runtime.host.cast_cache(cache))
+    return proxy
+
+
+def _parameters(runtime: Runtime, method: Callable[..., Any], module: Module) -> Any:
+    weights, gradients = method(module)
+    return (weights, gradients) if weights or isinstance(module, Container) else ()
+
+
+def _reusing(field: str, method: Callable[..., Any], layer: Layer, *arguments: Any) -> Activity:
+    """Run `method`, and give its result in the tensors that the last call gave, as Torch7's buffers would."""
+    own = vars(layer)
+    before = own.get(f"_py_reused_{field}", ())
+    if not before and isinstance(first := own.get(field), Tensor) and not first.numel():
+        before = (first,)
+    result = method(layer, *arguments)
+    foreign = {storage_key(tensor) for tensor in tensors_of([arguments, *_kept_results(layer, field)])}
+    reused: list[Tensor | None] = []
+
+    def reuse(new: Tensor) -> Tensor:
+        old = before[len(reused)] if len(reused) < len(before) else None
+        # A gradient may be an expanded view, or stand in several places, and Lua may write into it.
+        if field == "gradInput" and (0 in new.stride() or any(new is other for other in seen)):
+            new = new.clone(memory_format=torch.contiguous_format)
+        seen.append(new)
+        if storage_key(new) in foreign:
+            reused.append(None)
+            return new
+        fits = old is not None and (old.dtype, old.device) == (new.dtype, new.device)
+        reused.append(old.set_(new) if fits else new.detach())  # type: ignore[union-attr,call-overload]
+        return reused[-1]  # type: ignore[return-value]
+
+    seen: list[Tensor] = []
+    is_stored = own.get(field) is result
+    result = map_tensors(reuse, result)
+    own[f"_py_reused_{field}"] = tuple(reused)
+    if is_stored:
+        own[field] = result
+    return result
+
+
+def _kept_results(layer: Layer, field: str) -> Iterator[Activity]:
+    """The results of the layers inside `layer` that may outlast the next call: a step's, and those of Lua's own."""
+    pending: list[Any] = [layer]
+    while pending:
+        module = pending.pop()
+        if isinstance(module, AbstractRecurrent | LuaInstance):
+            yield getattr(module, field, None)
+        elif isinstance(modules := vars(module).get("modules"), Sequence):
+            pending += modules

@@ -1,0 +1,62 @@
+-- The global `nn`, and the methods of its base classes that make sense only in Lua.
+local host, python = ...
+
+nn = setmetatable(rawget(_G, 'nn') or {}, {})
+nn.tables, nn.Jacobian, nn.SparseJacobian = python.tables, python.Jacobian, python.SparseJacobian
+local Module, Container, Criterion = unpack(python.bases)
+
+for _, class in ipairs{Module, Criterion} do
+   local methods = {}
+   for name, tensor_type in pairs{
+      float = 'Float', double = 'Double', cuda = 'Cuda', cudaHalf = 'CudaHalf', cudaDouble = 'CudaDouble',
+   } do
+      methods[name] = function(self, ...) return self:type('torch.' .. tensor_type .. 'Tensor', ...) end
+   end
+   function methods.__sub__(previous, following) return following(previous) end
+   host.supply(class, methods)
+end
+
+host.supply(Module, {
+   flatten = python.flatten,
+
+   write = function(self, file)
+      local fields = {}
+      for key, value in pairs(self) do fields[key] = value end
+      file:writeObject(fields)
+   end,
+
+   read = function(self, file)
+      for key, value in pairs(file:readObject()) do self[key] = value end
+   end,
+
+   defaultAccUpdateGradParameters = Module.accUpdateGradParameters,
+   sharedAccUpdateGradParameters = Module.accUpdateGradParameters,
+})
+
+host.supply(Container, {
+   get = function(self, index) return self.modules[index] end,
+   rethrowErrors = function(_, module, _, method, ...) return module[method](module, ...) end,
+})
+
+-- Between two Lua layers there is no need for Python, nor for copies of their results.
+local function forward(self, ...) return self:updateOutput(...) end
+
+local function backward(self, input, gradOutput, scale)
+   self:updateGradInput(input, gradOutput)
+   self:accGradParameters(input, gradOutput, scale or 1)
+   return self.gradInput
+end
+
+host.supply(Module, {}, {forward = forward, backward = backward})
+host.supply(Container, {}, {forward = forward, backward = backward})
+host.supply(Criterion, {}, {forward = forward, backward = function(self, ...) return self:updateGradInput(...) end})
+
+-- Lua's tensorCache is a table. What has been converted is noted in a Python dict that goes with it.
+local cast_caches = setmetatable({}, {__mode = 'k'})
+
+function host.cast_cache(cache, dict)
+   cast_caches[cache] = cast_caches[cache] or dict or python.new_cache()
+   return cast_caches[cache]
+end
+
+return nn
