@@ -23,13 +23,16 @@ def loading_options(
     plugin: Annotated[
         list[Path] | None, typer.Option(metavar="FILE.py", help="A Python file that registers your own layers.")
     ] = None,
+    release: Annotated[
+        str | None, typer.Option(metavar="DATE", help='The nn that saved the file, such as 2015-06, or "last".')
+    ] = None,
 ) -> dict[str, Any]:
     """The options of every command that reads Torch7 files, as keywords for loading them."""
     from ..files.plugins import import_plugin
 
     for path in plugin or ():
         import_plugin(path)
-    return {"progress": ReadingBar()}
+    return {"progress": ReadingBar(), "release": release}
 
 
 def reads_files(command: Callable[..., None]) -> Callable[..., None]:

@@ -19,8 +19,10 @@ from ..t7.limits import check_expansion, is_endless
 from ..t7.reader import Contents, Progress, Source, source_name
 from ..t7.values import TorchObject, reserved_names, typename
 from . import namesakes
+from .dating import Period, named_period
 from .leftovers import stale_bytes
 from .needs import Need, Scope, looks_like_layer, read_part
+from .releases import Decisions
 
 
 class LuaClasses(Protocol):
@@ -31,7 +33,14 @@ class LuaClasses(Protocol):
     def loaded(self, objects: list[TorchObject]) -> None: ...
 
 
-def load(source: Source, device: Device | None = None, *, key: str | None = None, lazy: bool = False) -> Any:
+def load(
+    source: Source,
+    device: Device | None = None,
+    *,
+    key: str | None = None,
+    lazy: bool = False,
+    release: str | None = None,
+) -> Any:
     """The value in a Torch7 file. An unreadable file raises FormatError.
 
     Args:
@@ -39,8 +48,10 @@ def load(source: Source, device: Device | None = None, *, key: str | None = None
         device: Where tensors go, by default the CPU.
         key: Read only this part, such as `"protos.rnn"` or `"nets.2"`. Lists count from 1.
         lazy: Leave the tensors outside layers in the file, as LazyTensors that read what is indexed.
+        release: The nn that saved the file, as `"2015"`, `"2015-06"` or `"last"`, for files that do not show it.
     """
-    contents = load_contents(source, device, key=key, need=Need.LAYERS if lazy else Need.EVERYTHING, scope="first")
+    need = Need.LAYERS if lazy else Need.EVERYTHING
+    contents = load_contents(source, device, key=key, need=need, scope="first", release=release)
     if lazy and contents.stamp is None:
         reason = "is compressed, in memory, a pipe, or text with Windows line ends"
         warnings.warn(f"{source_name(source)} {reason}, so all of it was read in spite of `lazy`", stacklevel=2)
@@ -48,14 +59,15 @@ def load(source: Source, device: Device | None = None, *, key: str | None = None
     return contents.part
 
 
-def load_all(source: Source, device: Device | None = None) -> list[Any]:
+def load_all(source: Source, device: Device | None = None, *, release: str | None = None) -> list[Any]:
     """Every value of a file to which several were written.
 
     Args:
         source: A path or a binary file object.
         device: Where tensors go, by default the CPU.
+        release: The nn that saved the file, as `"2015"`, `"2015-06"` or `"last"`, for files that do not show it.
     """
-    contents = load_contents(source, device, scope="all")
+    contents = load_contents(source, device, scope="all", release=release)
     # A nil is written as four zeros, and nothing pads a file by so little.
     ends_in_nils = contents.padding in (4, 8) and contents.encoding != "ASCII"
     return contents.values + [None] * (contents.padding // 4 if ends_in_nils else 0)
@@ -82,10 +94,12 @@ def load_contents(
     need: Need = Need.EVERYTHING,
     scope: Scope = "root",
     progress: Progress | None = None,
+    release: str | None = None,
 ) -> Contents:
     """A file's contents, whose `part` is what `key` leads to. Objects outside that part stay inert."""
+    period = None if release is None else named_period(release)
     with torch.inference_mode(False):
-        contents = _revived(read_part(source, key, need, scope, progress), device, source_name(source))
+        contents = _revived(read_part(source, key, need, scope, progress), device, source_name(source), release=period)
     if warning := stale_bytes(contents):
         warnings.warn(f"{source_name(source)}: {warning}", stacklevel=3)
     return contents
@@ -98,14 +112,18 @@ def first_value(source: Source, contents: Contents) -> Any:
     return contents.values[0]
 
 
-def _revived(contents: Contents, device: Device | None, name: str, lua: LuaClasses | None = None) -> Contents:
-    revive(contents.objects, name, contents.size, lua)
+def _revived(
+    contents: Contents, device: Device | None, name: str, lua: LuaClasses | None = None, release: Period | None = None
+) -> Contents:
+    revive(contents.objects, name, contents.size, lua, release)
     if device is not None:
         _move(contents, device)
     return contents
 
 
-def revive(objects: list[TorchObject], name: str, size: int, lua: LuaClasses | None = None) -> None:
+def revive(
+    objects: list[TorchObject], name: str, size: int, lua: LuaClasses | None = None, release: Period | None = None
+) -> None:
     """Change each inert object of a file of `size` bytes, in place, to its class, and upgrade its fields."""
     in_lua = [lua.class_for(value) if lua else None for value in objects]
     listed = {id(child) for parent in objects for child in _listed_modules(parent)}
@@ -116,7 +134,9 @@ def revive(objects: list[TorchObject], name: str, size: int, lua: LuaClasses | N
         check_expansion(_copied_tensors(objects), "its layers", size)
         # Upgrades may walk the model, and may find children that old files do not list.
         check_structure(modules, Module._children)
+        decisions = Decisions(objects, release)
         for value in objects:
+            decisions.decide(value)
             value._upgrade(value._py_origin.version)
         for value in reversed(objects):
             if isinstance(value, UnknownModule):
@@ -130,6 +150,7 @@ def revive(objects: list[TorchObject], name: str, size: int, lua: LuaClasses | N
             f"{name}: the fields of a {culprit} do not fit its class: {printable(repr(error))}"
         ) from error
     namesakes.warn_of_assumed_packages(objects, name)
+    decisions.warn(name)
     if lua:
         lua.loaded(objects)
 

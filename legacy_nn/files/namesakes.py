@@ -105,7 +105,9 @@ _ASSUMED: dict[type, str] = {
 
 def fits(cls: type, fields: Mapping[str, Any]) -> bool:
     """Whether a saved object has the settings of `cls`, and no weights that `cls` would ignore."""
-    return fields.keys() >= _settings.get(cls, set()) and not (cls in _weightless and learned_fields(fields))
+    buffers = getattr(cls, "_torch7_buffers", ())
+    has_weights = cls in _weightless and any(name not in buffers for name, _ in learned_fields(fields))
+    return fields.keys() >= _settings.get(cls, set()) and not has_weights
 
 
 def warn_of_assumed_packages(objects: Iterable[object], source: str) -> None:

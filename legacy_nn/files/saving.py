@@ -8,6 +8,7 @@ from contextlib import nullcontext
 from typing import IO, Any, Literal
 
 from ..t7.writer import write
+from .releases import warn_of_old_maths
 from .writing import CheckedFile, FilePath, replacing
 
 
@@ -23,6 +24,7 @@ def save(target: FilePath | IO[bytes], value: Any, mode: Literal["binary", "asci
         raise ValueError(f'mode is "binary" or "ascii", not {mode!r}')
     if not isinstance(target, str | os.PathLike) and not hasattr(target, "write"):
         raise TypeError("save takes the path first and the value second, as in Lua")
+    warn_of_old_maths(value)
     opened: Any = replacing(target) if isinstance(target, str | os.PathLike) else nullcontext(CheckedFile(target))
     with opened as file, io.BufferedWriter(file) as buffered:
         write(buffered, value, mode == "ascii")

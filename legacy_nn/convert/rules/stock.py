@@ -9,7 +9,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from ...functional import activation, indexing, noise, pooling, shape, upsampling
+from ...functional import activation, indexing, noise, old_releases, pooling, shape, upsampling
 from ...functional.adaptive_pooling import adaptive_average_pool
 from ...functional.batch_norm import batch_norm
 from ...functional.borders import pad_borders
@@ -80,6 +80,12 @@ def _rrelu(flow: Flow, training: bool = False, **options: Any) -> Recipe:
 def _prelu(flow: Flow, weight: Tensor) -> Recipe | None:
     fits = len(weight) == 1 or _is_within(flow, 2, 3, 4, 5)
     return Recipe(nn.PReLU, len(weight)).holding(weight=weight) if fits else None
+
+
+@stock(old_releases.prelu_by_fit)
+@stock(old_releases.prelu_of_images)
+def _old_prelu(flow: Flow, weight: Tensor) -> Recipe | None:
+    return _prelu(flow, weight) if _is_within(flow, 2, 4) else None
 
 
 def _over_classes(cls: type[nn.Module], flow: Flow) -> Recipe | None:

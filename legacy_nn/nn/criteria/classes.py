@@ -9,7 +9,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ...functional import class_losses
+from ...functional import class_losses, old_releases
+from ..core.changed import Changed
 from ..core.criterion import Criterion
 from ..core.module import Formula
 from ..core.registry import register
@@ -27,9 +28,12 @@ __all__ = [
 
 
 class _NLLCriterion(WeightedCriterion):
+    def _divisor(self, x: Tensor, total_weight: Tensor) -> Tensor:
+        return total_weight
+
     def _picked_gradient(self, x: Tensor, indices: Tensor, ignore: int | None) -> Tensor:
         total = class_losses.picked_sum(x, indices, self.weights, ignore)[1]
-        seed = total.reciprocal() if self.sizeAverage else torch.ones_like(total)
+        seed = self._divisor(x, total).reciprocal() if self.sizeAverage else torch.ones_like(total)
         kernel = torch.ops.aten.nll_loss_backward if x.dim() == 2 else torch.ops.aten.nll_loss2d_backward
         gradient: Tensor = kernel.default(seed, *class_losses.nll_arguments(x, indices, self.weights, ignore), total)
         return gradient
@@ -41,7 +45,7 @@ class _NLLCriterion(WeightedCriterion):
 
 
 @register("nn.ClassNLLCriterion")
-class ClassNLLCriterion(_NLLCriterion):
+class ClassNLLCriterion(Changed, _NLLCriterion):
     """`-input[label]`, for log-probabilities (classes) or (batch, classes).
 
     The mean is over the weights of the labels other than `ignoreIndex`, and is 0 if there are none.
@@ -58,7 +62,11 @@ class ClassNLLCriterion(_NLLCriterion):
         self.ignoreIndex = -100 if ignoreIndex is None else ignoreIndex
 
     def formula(self) -> Formula:
-        return partial(class_losses.class_nll, weights=self.weights, average=self.sizeAverage, ignore=self.ignoreIndex)
+        loss = old_releases.nll_per_sample if self.oldMaths else class_losses.class_nll
+        return partial(loss, weights=self.weights, average=self.sizeAverage, ignore=self.ignoreIndex)
+
+    def _divisor(self, x: Tensor, total_weight: Tensor) -> Tensor:
+        return torch.full_like(total_weight, len(x)) if self.oldMaths else total_weight
 
     def _backward(self, input: Tensor, target: Any) -> Tensor:
         rows, indices = class_losses.labelled_rows(input, target, self.weights, self.ignoreIndex)
@@ -105,7 +113,12 @@ class CrossEntropyCriterion(Criterion):
         return self.nll
 
     def formula(self) -> Formula:
-        return partial(class_losses.cross_entropy, **self._configured_nll().formula().keywords)
+        loss = old_releases.cross_entropy_per_sample if self.nll.oldMaths else class_losses.cross_entropy
+        return partial(loss, **self._configured_nll().formula().keywords)
+
+    def _upgrade(self, version: int) -> None:
+        # Releases without this field read only the flag of `nll`.
+        vars(self).setdefault("oldSizeAverage", self.sizeAverage)
 
     def _backward(self, input: Tensor, target: Any) -> Tensor:
         nll = self._configured_nll()
@@ -117,7 +130,7 @@ class CrossEntropyCriterion(Criterion):
 
 
 @register("nn.MultiMarginCriterion")
-class MultiMarginCriterion(WeightedCriterion):
+class MultiMarginCriterion(Changed, WeightedCriterion):
     """The sum of `max(0, margin - input[label] + input[other])^p` over other classes, divided by the class count.
 
     Shape: `([N,] C), ([N]) -> loss`.
@@ -134,13 +147,12 @@ class MultiMarginCriterion(WeightedCriterion):
         self.margin = 1 if margin is None else margin
 
     def formula(self) -> Formula:
-        return partial(
-            class_losses.multi_margin, p=self.p, weights=self.weights, margin=self.margin, average=self.sizeAverage
-        )
+        loss = old_releases.summed_multi_margin if self.oldMaths else class_losses.multi_margin
+        return partial(loss, p=self.p, weights=self.weights, margin=self.margin, average=self.sizeAverage)
 
 
 @register("nn.MultiLabelMarginCriterion")
-class MultiLabelMarginCriterion(AveragedCriterion):
+class MultiLabelMarginCriterion(Changed, AveragedCriterion):
     """MultiMarginCriterion for several labels. The target has the input's shape, and a 0 ends a row's labels.
 
     Shape: `([N,] C), ([N,] C) -> loss`.
@@ -150,7 +162,8 @@ class MultiLabelMarginCriterion(AveragedCriterion):
         super().__init__()
 
     def formula(self) -> Formula:
-        return partial(class_losses.multi_label_margin, average=self.sizeAverage)
+        loss = old_releases.summed_multi_label_margin if self.oldMaths else class_losses.multi_label_margin
+        return partial(loss, average=self.sizeAverage)
 
     def _saved_fields(self) -> dict[str, Any]:
         return {"isTarget": self._empty()} | super()._saved_fields()

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 from functools import partial
+from typing import Any
 
 import torch
 
-from ...functional import pair_losses
+from ...functional import old_releases, pair_losses
+from ..core.activity import Activity
+from ..core.changed import Changed
 from ..core.module import Formula
 from ..core.registry import register
 from .pointwise import AveragedCriterion, MarginedCriterion
@@ -35,7 +38,7 @@ class L1HingeEmbeddingCriterion(_PairCriterion):
 
 
 @register("nn.CosineEmbeddingCriterion")
-class CosineEmbeddingCriterion(_PairCriterion):
+class CosineEmbeddingCriterion(Changed, _PairCriterion):
     """`1 - cos` where the target is 1, and `max(0, cos - margin)` where it is -1. The default margin is 0.
 
     Shape: `[([N,] D), ([N,] D)], ([N]) -> loss`.
@@ -44,18 +47,28 @@ class CosineEmbeddingCriterion(_PairCriterion):
     margin: float = 0
 
     def formula(self) -> Formula:
+        if self.oldMaths and not self.sizeAverage:
+            return partial(old_releases.whole_cosine_embedding, margin=self.margin)
         return partial(pair_losses.cosine_embedding, margin=self.margin, average=self.sizeAverage)
 
 
 @register("nn.MarginRankingCriterion")
-class MarginRankingCriterion(_PairCriterion):
+class MarginRankingCriterion(Changed, _PairCriterion):
     """`max(0, margin - target * (first - second))`, averaged over rows. The default margin is 1.
 
     Shape: `[(N), (N)], (N) -> loss`.
     """
 
     def formula(self) -> Formula:
+        if self.oldMaths and not self.sizeAverage:
+            return partial(old_releases.summed_ranking_losses, margin=self.margin)
         return partial(pair_losses.margin_ranking, margin=self.margin, average=self.sizeAverage)
+
+    def updateOutput(self, input: Activity, target: Activity = None) -> Any:
+        if self.oldMaths and not isinstance(target, torch.Tensor) and len(input[0]) > 1:
+            self.output = old_releases.ranking_losses(input, target, self.margin)
+            return self.output
+        return super().updateOutput(input, target)
 
 
 @register("nn.DistanceRatioCriterion")

@@ -8,7 +8,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ...functional import losses
+from ...functional import losses, old_releases
+from ..core.changed import Changed
 from ..core.criterion import Criterion
 from ..core.module import Formula
 from ..core.registry import register
@@ -139,16 +140,20 @@ class L1Cost(Criterion):
 
 
 @register("nn.BCECriterion")
-class BCECriterion(WeightedCriterion):
+class BCECriterion(Changed, WeightedCriterion):
     """`-target * log(input) - (1 - target) * log(1 - input)`, for probabilities.
 
     Shape: `(...), (...) -> loss`.
     """
 
     def formula(self) -> Formula:
+        if self.oldMaths:
+            return partial(old_releases.log_likelihood, average=self.sizeAverage)
         return partial(losses.binary_cross_entropy, weights=self.weights, average=self.sizeAverage)
 
     def _backward(self, input: Tensor, target: Any) -> Tensor:
+        if self.oldMaths:
+            return super()._backward(input, target)
         x, y = losses.matched(input, target)
         slopes = (x - y) / ((1 - x + losses.BCE_EPSILON) * (x + losses.BCE_EPSILON))
         return self._averaged(input, losses.column_weighted(slopes, self.weights, target))
@@ -179,7 +184,7 @@ class MultiLabelSoftMarginCriterion(WeightedCriterion):
 
 
 @register("nn.DistKLDivCriterion")
-class DistKLDivCriterion(AveragedCriterion):
+class DistKLDivCriterion(Changed, AveragedCriterion):
     """`target * (log(target) - input)`, for log-probabilities. The mean is over elements.
 
     Shape: `(...), (...) -> loss`.
@@ -189,7 +194,8 @@ class DistKLDivCriterion(AveragedCriterion):
         super().__init__()
 
     def formula(self) -> Formula:
-        return partial(losses.kl_divergence, average=self.sizeAverage)
+        loss = old_releases.kl_divergence_per_sample if self.oldMaths else losses.kl_divergence
+        return partial(loss, average=self.sizeAverage)
 
 
 class MarginedCriterion(AveragedCriterion):

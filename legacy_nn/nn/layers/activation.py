@@ -9,9 +9,11 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from ...functional import old_releases
 from ...functional.activation import prelu
 from ...functional.shape import shaped
 from ..core.arguments import default, flag, from_one
+from ..core.changed import Changed, ChangedForSomeInputs
 from ..core.module import Formula, Module, Pass
 from ..core.parameterless import ShapePreserving
 from ..core.private import private
@@ -115,10 +117,11 @@ class LeakyReLU(ShapePreserving):
 
 
 @register("nn.PReLU")
-class PReLU(Module):
+class PReLU(ChangedForSomeInputs):
     """LeakyReLU with a learned slope: one in all, or one for each of `nOutputPlane`.
 
     The planes are a vector's entries, and otherwise dimension 2, so an image has to come in a batch.
+    Old releases read a 3D input as one image.
 
     Shape: `(nOutputPlane) or (N, nOutputPlane, ...)`, unchanged.
     """
@@ -136,17 +139,29 @@ class PReLU(Module):
     def formula(self) -> Formula:
         if self.weight.shape != (self.nOutputPlane or 1,):
             raise ValueError(f"nOutputPlane is {self.nOutputPlane}, but there are {self.weight.numel()} weights")
-        return partial(prelu, weight=self.weight)
+        if self.oldMaths is None:
+            return partial(old_releases.prelu_by_fit, weight=self.weight)
+        return partial(old_releases.prelu_of_images if self.oldMaths else prelu, weight=self.weight)
+
+    def _plane_dim(self, input: Tensor) -> int:
+        if self.oldMaths is None:
+            is_image = old_releases.fits_only_as_image(input, self.nOutputPlane)
+        else:
+            is_image = self.oldMaths and input.dim() == 3
+        return 0 if is_image or input.dim() == 1 else 1
+
+    def _releases_differ(self, input: Tensor) -> bool:
+        return input.dim() == 3 and input.shape[0] == input.shape[1]
 
     def _compute(self, input: Tensor) -> Tensor:
-        if self.nOutputPlane and input.shape[input.dim() > 1] != self.nOutputPlane:
-            raise ValueError(f"expected {self.nOutputPlane} planes, not {input.shape[input.dim() > 1]}")
+        if self.nOutputPlane and (planes := input.shape[self._plane_dim(input)]) != self.nOutputPlane:
+            raise ValueError(f"expected {self.nOutputPlane} planes, not {planes}")
         return super()._compute(input)
 
     def _backward(self, input: Tensor, gradOutput: Tensor, step: Pass) -> Tensor:
         if _prelu_backward is None:
             return super()._backward(input, gradOutput, step)
-        slopes = self.weight.view(-1, *[1] * (input.dim() - 2))
+        slopes = self.weight.view(-1, *[1] * (input.dim() - 1 - self._plane_dim(input)))
         gradInput, gradSlopes = _prelu_backward(shaped(gradOutput, input.shape), input, slopes)
         if step.scale is not None:
             gradWeight = gradSlopes.sum_to_size(slopes.shape).view(-1)
@@ -182,8 +197,8 @@ class ELU(ShapePreserving):
 
 
 @register("nn.HardTanh")
-class HardTanh(ShapePreserving):
-    """`x` clamped between two bounds. The gradient on a bound is 0.
+class HardTanh(Changed, ShapePreserving):
+    """`x` clamped between two bounds. The slope on a bound is 0, or 1 in old releases.
 
     Shape: `(...) -> (...)`.
     """
@@ -201,9 +216,13 @@ class HardTanh(ShapePreserving):
             raise ValueError("max_value must be larger than min_value")
 
     def formula(self) -> Formula:
+        if self.oldMaths and not self.inplace:
+            return partial(old_releases.clamp_inclusive, low=self.min_val, high=self.max_val)
         return partial(F.hardtanh, min_val=self.min_val, max_val=self.max_val, inplace=self.inplace)
 
     def _input_gradient(self, input: Tensor, gradOutput: Tensor) -> Tensor:
+        if self.oldMaths and not self.inplace:
+            return gradOutput.masked_fill((input < self.min_val) | (input > self.max_val), 0)
         return _aten.hardtanh_backward.default(gradOutput, input, self.min_val, self.max_val)
 
 

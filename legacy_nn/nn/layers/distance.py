@@ -9,8 +9,9 @@ from typing import Any, ClassVar
 import torch
 from torch import Tensor
 
-from ...functional import distance
+from ...functional import distance, old_releases
 from ..core.arguments import default
+from ..core.changed import Changed
 from ..core.initialisation import reset_uniform
 from ..core.module import Formula, Module, Pass
 from ..core.registry import register
@@ -102,7 +103,7 @@ class Cosine(_ToCentres):
 
 
 @register("nn.DotProduct")
-class DotProduct(OfPair):
+class DotProduct(Changed, OfPair):
     """The dot product of two vectors, as a vector of one, or of each pair of rows.
 
     Shape: `[(N, D), (N, D)] -> (N)`, or `[(D), (D)] -> (1)`.
@@ -111,11 +112,11 @@ class DotProduct(OfPair):
     _state_fields: ClassVar[tuple[str, ...]] = ("buffer",)
 
     def formula(self) -> Formula:
-        return partial(distance.dot_product)
+        return partial(old_releases.whole_dot_product if self.oldMaths else distance.dot_product)
 
 
 @register("nn.CosineDistance")
-class CosineDistance(OfPair):
+class CosineDistance(Changed, OfPair):
     """The cosine of the angle between two vectors, or each pair of rows: a similarity, despite its name.
 
     Shape: `[(N, D), (N, D)] -> (N)`, or `[(D), (D)] -> (1)`.
@@ -124,11 +125,11 @@ class CosineDistance(OfPair):
     _state_fields: ClassVar[tuple[str, ...]] = ("buffer", "w1", "w22", "w", "w32", "ones", "_input1", "_input2")
 
     def formula(self) -> Formula:
-        return partial(distance.cosine_of_pair)
+        return partial(old_releases.whole_cosine if self.oldMaths else distance.cosine_of_pair)
 
 
 @register("nn.PairwiseDistance")
-class PairwiseDistance(OfPair):
+class PairwiseDistance(Changed, OfPair):
     """The p-norm of the difference of two vectors, or each pair of rows.
 
     Shape: `[(N, D), (N, D)] -> (N)`, or `[(D), (D)] -> (1)`.
@@ -144,7 +145,7 @@ class PairwiseDistance(OfPair):
         self.norm = default(p, 2)
 
     def formula(self) -> Formula:
-        return partial(distance.pairwise_distance, p=self.norm)
+        return partial(old_releases.whole_distance if self.oldMaths else distance.pairwise_distance, p=self.norm)
 
 
 @register("nn.Normalize")

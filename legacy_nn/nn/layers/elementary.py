@@ -8,8 +8,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from ...functional import old_releases
 from ...functional.activation import absolute, square_root
 from ..core.arguments import default
+from ..core.changed import Changed
 from ..core.module import Formula, Module
 from ..core.parameterless import ShapePreserving
 from ..core.registry import register
@@ -94,8 +96,8 @@ class Square(ShapePreserving):
 
 
 @register("nn.Sqrt")
-class Sqrt(Module):
-    """`sqrt(x)`, with slope 0 at 0. As in Torch7, `eps` is stored and never used.
+class Sqrt(Changed, Module):
+    """`sqrt(x)`, with slope 0 at 0. Only old releases add `eps` to `x`.
 
     Shape: `(...) -> (...)`.
     """
@@ -107,4 +109,4 @@ class Sqrt(Module):
         self.eps = default(b, 0)
 
     def formula(self) -> Formula:
-        return partial(square_root)
+        return partial(old_releases.shifted_root, eps=self.eps) if self.oldMaths else partial(square_root)

@@ -103,7 +103,7 @@ class L1Penalty(_WithOwnLoss):
     """
 
     sizeAverage: bool = False
-    provideOutput: bool = True
+    provideOutput: bool = False
 
     def __init__(self, l1weight: float, sizeAverage: bool | None = False, provideOutput: bool | None = True) -> None:
         super().__init__()

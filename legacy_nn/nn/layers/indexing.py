@@ -9,6 +9,7 @@ from typing import Any, ClassVar, TypeVar
 import torch
 from torch import Tensor
 
+from ...functional import old_releases
 from ...functional.indexing import index_select, lookup, masked_select, one_hot, zero_based
 from ..core.arguments import default, from_one
 from ..core.module import Formula, Module, Pass
@@ -93,8 +94,10 @@ class LookupTable(Module):
         return self.paddingValue - 1 if 1 <= (self.paddingValue or 0) <= len(self.weight) else None
 
     def formula(self) -> Formula:
-        if self.weight.dim() != 2:
+        if self.weight.dim() < 2:
             raise ValueError(f"the weight must be a matrix, not of size {tuple(self.weight.shape)}")
+        if self.weight.dim() > 2:
+            return partial(old_releases.lookup_tensors, weight=self.weight)
         return partial(
             lookup,
             weight=self.weight,
@@ -117,6 +120,7 @@ class LookupTable(Module):
 
     def _add_rows(self, target: Tensor, input: Tensor, gradOutput: Tensor, scale: float) -> None:
         rows = zero_based(input.to(target.device), len(target)).flatten()
+        target = target.flatten(1)
         gradients = gradOutput.reshape(len(rows), target.shape[1])
         if self.shouldScaleGradByFreq:
             gradients = gradients / rows.bincount()[rows, None]

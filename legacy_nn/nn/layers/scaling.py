@@ -9,15 +9,32 @@ from typing import Any, ClassVar
 import torch
 from torch import Tensor
 
+from ...functional import old_releases
 from ...functional.scaling import add_bias, add_constant, aligned, multiply_constant, scale, shift
 from ...functional.shape import shaped
+from ...t7.values import Storage
 from ..core.arguments import flag, sizes
+from ..core.changed import Changed, ChangedForSomeInputs
 from ..core.initialisation import reset_uniform
 from ..core.module import Formula, Module, Pass
 from ..core.parameterless import ShapePreserving
 from ..core.registry import register
 
 __all__ = ["Add", "AddConstant", "CAdd", "CMul", "Mul", "MulConstant"]
+
+
+class _OnceSized(Changed, Module):
+    """The first releases copied each input into an output of the size that the constructor was given."""
+
+    oldSize: list[int] | None = None
+
+    def _adopt_release(self, old: bool | None) -> None:
+        super()._adopt_release(old)
+        if old and self.oldSize is None and isinstance(self.output, Tensor) and self.output.numel():
+            self.oldSize = list(self.output.shape)
+
+    def _old_size(self, parameter: Tensor) -> tuple[int, ...]:
+        return tuple(self.oldSize or (parameter.shape if parameter.numel() > 1 else [-1]))
 
 
 class _Shifting(Module):
@@ -40,7 +57,7 @@ class _Shifting(Module):
 
 
 @register("nn.Add")
-class Add(_Shifting):
+class Add(_OnceSized, _Shifting):
     """Adds a learned bias to an input of its size or to each sample of a batch. With `scalar`, it is one number.
 
     Shape: `([N,] *inputSize)`, unchanged.
@@ -66,7 +83,14 @@ class Add(_Shifting):
     def formula(self) -> Formula:
         if self.scalar and not self._is_scalar():
             raise ValueError(f"scalar is set, but the bias has {self.bias.numel()} elements")
+        if self.oldMaths:
+            return partial(old_releases.shift_in_size, bias=self.bias, size=self._old_size(self.bias))
         return partial(shift if self._is_scalar() else add_bias, bias=self.bias)
+
+    def _backward(self, input: Tensor, gradOutput: Tensor, step: Pass) -> Tensor:
+        if self.oldMaths:
+            input = old_releases.in_size(input, self._old_size(self.bias))
+        return super()._backward(input, gradOutput, step)
 
     def _spread_shape(self, input: Tensor) -> tuple[int, ...]:
         if self._is_scalar():
@@ -99,7 +123,7 @@ class CAdd(_Shifting):
         return partial(shift, bias=self.bias)
 
 
-class _Scaling(Module):
+class _Scaling(_OnceSized):
     weight: Tensor
 
     def _make_weight(self, size: Any) -> None:
@@ -112,6 +136,8 @@ class _Scaling(Module):
         return self
 
     def formula(self) -> Formula:
+        if self.oldMaths:
+            return partial(old_releases.scale_in_size, weight=self.weight, size=self._old_size(self.weight))
         return partial(scale, weight=self.weight)
 
     def _backward(self, input: Tensor, gradOutput: Tensor, step: Pass) -> Tensor | None:
@@ -143,9 +169,12 @@ class CMul(_Scaling):
         self.size = sizes(size)
         self._make_weight(self.size)
 
+    def _saved_fields(self) -> dict[str, Any]:
+        return {"size": Storage(self.weight.shape)} | super()._saved_fields()
+
 
 @register("nn.Mul")
-class Mul(_Scaling):
+class Mul(ChangedForSomeInputs, _Scaling):
     """Multiplies by one learned number.
 
     Shape: `(...) -> (...)`.
@@ -155,6 +184,16 @@ class Mul(_Scaling):
         """The first releases took a size, which Lua now ignores."""
         super().__init__()
         self._make_weight([1])
+
+    formula = _Scaling.formula
+
+    def _releases_differ(self, input: Tensor) -> bool:
+        return input.dim() > 1
+
+    def _backward(self, input: Tensor, gradOutput: Tensor, step: Pass) -> Tensor | None:
+        if self.oldMaths:
+            input = old_releases.in_size(input, self._old_size(self.weight))
+        return super()._backward(input, gradOutput, step)
 
 
 class _WithConstant(ShapePreserving):

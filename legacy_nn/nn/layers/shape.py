@@ -9,10 +9,11 @@ from typing import Any, ClassVar
 
 from torch import Tensor
 
-from ...functional import shape
+from ...functional import old_releases, shape
 from ...t7.values import Storage
 from ..core.activity import Activity
 from ..core.arguments import default, from_one, sizes
+from ..core.changed import ChangedForSomeInputs
 from ..core.module import Formula, Module
 from ..core.parameterless import Parameterless, Reshaping
 from ..core.registry import register
@@ -58,8 +59,15 @@ class Contiguous(Reshaping):
         return partial(shape.contiguous)
 
 
+class _ToSize(ChangedForSomeInputs, Reshaping):
+    size: Storage
+
+    def _releases_differ(self, input: Tensor) -> bool:
+        return old_releases.is_batch_of_one(input, self.size)
+
+
 @register("nn.View")
-class View(Reshaping):
+class View(_ToSize):
     """The input with the given sizes, of which one may be -1. Elements that are left over make a batch.
 
     Without `setNumInputDims`, a batch of one loses its first dimension.
@@ -86,6 +94,8 @@ class View(Reshaping):
         return self
 
     def formula(self) -> Formula:
+        if self.oldMaths and self.numInputDims is None:
+            return partial(old_releases.view_keeping_batch, size=tuple(self.size))
         return partial(shape.view, size=tuple(self.size), sample_dims=self.numInputDims)
 
     def _saved_fields(self) -> dict[str, Any]:
@@ -96,7 +106,7 @@ class View(Reshaping):
 
 
 @register("nn.Reshape")
-class Reshape(Reshaping):
+class Reshape(_ToSize):
     """The input with the given sizes. A boolean after them says whether the input is a batch.
 
     Without it, the input is a batch if it has another number of elements or its first size is 1.
@@ -117,6 +127,8 @@ class Reshape(Reshaping):
         self.nelement = math.prod(self.size)
 
     def formula(self) -> Formula:
+        if self.oldMaths and self.batchMode is None:
+            return partial(old_releases.reshape_dropping_batch, size=tuple(self.size))
         return partial(shape.reshape, size=tuple(self.size), batched=self.batchMode)
 
     def _saved_fields(self) -> dict[str, Any]:

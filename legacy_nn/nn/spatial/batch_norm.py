@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 import torch
 from torch import Tensor
 
+from ...functional import old_releases
 from ...functional.batch_norm import as_batch, batch_norm
 from ..core.arguments import default
 from ..core.module import Formula, Module, Pass
@@ -79,6 +80,8 @@ class BatchNormalization(Module):
         return self
 
     def formula(self) -> Formula:
+        if not self.running_mean.numel():
+            return partial(old_releases.batch_norm_of_batch, eps=self.eps, training=bool(self.train))
         return partial(
             batch_norm,
             running_mean=self.running_mean,
@@ -105,7 +108,15 @@ class BatchNormalization(Module):
             mean, var = self.running_mean, self.running_var
         return forward_kernel(x, self.weight, self.bias, mean, var, training, self.momentum, self.eps, True)
 
+    def _start_statistics(self, like: Tensor, count: int) -> None:
+        with torch.inference_mode(False):
+            self.running_mean, self.running_var = like.new_zeros(count), like.new_ones(count)
+
     def _compute(self, input: Tensor) -> Tensor:
+        if not self.running_mean.numel():
+            if not self.train:
+                raise ValueError("it has no statistics yet: run a batch in training mode first")
+            self._start_statistics(input, as_batch(input, self.nDim, True).shape[1])
         if not HAS_KERNELS:
             return super()._compute(input)
         x, training = self._batch(input)
@@ -144,6 +155,9 @@ class BatchNormalization(Module):
         # Old releases kept 1 / sqrt(var + eps).
         if "running_std" in own and (version < 2 or "running_var" not in own):
             self.running_var = own.pop("running_std").pow(-2) - self.eps
+        # The first releases made their statistics at the first batch.
+        if "running_mean" not in own or not self.running_mean.numel():
+            self._start_statistics(self._empty(), 0 if self.weight is None else len(self.weight))
 
     def _summary(self) -> str:
         return f" ({self.nDim}D) ({self.running_mean.numel()})"

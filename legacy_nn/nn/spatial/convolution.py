@@ -11,6 +11,7 @@ from torch import Tensor
 
 from ...functional.convolution import convolution
 from ..core.arguments import default
+from ..core.changed import Changed
 from ..core.module import Formula, Pass
 from ..core.registry import register
 from .filter import Filter
@@ -150,7 +151,7 @@ class SpatialConvolutionMM(PlanarConvolution):
 
 
 @register("nn.SpatialDilatedConvolution")
-class SpatialDilatedConvolution(SpatialConvolution):
+class SpatialDilatedConvolution(Changed, SpatialConvolution):
     """SpatialConvolution whose taps are `dilationW` and `dilationH` apart.
 
     Shape: `([N,] nInputPlane, H, W) -> ([N,] nOutputPlane, oH, oW)`, with
@@ -158,7 +159,6 @@ class SpatialDilatedConvolution(SpatialConvolution):
     """
 
     _printed_last: ClassVar[tuple[str, int | None] | None] = ("dilation", None)
-    _dilation = fields("dilationH", "dilationW")
 
     dilationW: int = 1
     dilationH: int = 1
@@ -178,6 +178,10 @@ class SpatialDilatedConvolution(SpatialConvolution):
     ) -> None:
         super().__init__(nInputPlane, nOutputPlane, kW, kH, dW, dH, padW, padH)
         self._set_axes("dilation", (dilationW, dilationH), 1)
+
+    @property
+    def _dilation(self) -> tuple[int, ...]:  # type: ignore[override]
+        return (self.dilationW, self.dilationH) if self.oldMaths else (self.dilationH, self.dilationW)
 
 
 @register("nn.VolumetricConvolution")

@@ -202,3 +202,10 @@ class SpatialSubSampling(Filter, Spatial):
 
     def formula(self) -> Formula:
         return partial(subsample, weight=self.weight, bias=self.bias, kernel_size=self._kernel, stride=self._stride)
+
+    def _upgrade(self, version: int) -> None:
+        super()._upgrade(version)
+        # Scripts gave it a weight for each place in the window, of which Torch7 reads only the first values.
+        for name in ("weight", "gradWeight"):
+            if isinstance(value := vars(self).get(name), Tensor) and value.numel() > self.nInputPlane:
+                vars(self)[name] = value.flatten()[: self.nInputPlane]

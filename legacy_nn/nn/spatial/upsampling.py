@@ -6,8 +6,10 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any, ClassVar
 
+from ...functional import old_releases
 from ...functional.upsampling import pixel_shuffle, upsample, upsample_image
 from ...t7.values import Storage
+from ..core.changed import Changed
 from ..core.module import Formula, Module
 from ..core.registry import register
 
@@ -60,13 +62,15 @@ class SpatialUpSamplingNearest(Resizing):
 
 
 @register("nn.SpatialUpSamplingBilinear")
-class SpatialUpSamplingBilinear(Resizing):
+class SpatialUpSamplingBilinear(Changed, Resizing):
     """Interpolates images with their corners aligned. `params` is a factor, or `{"oheight": h, "owidth": w}`.
 
     Shape: `([N,] C, H, W) -> ([N,] C, oheight, owidth)`.
     """
 
     def formula(self) -> Formula:
+        if self.oldMaths and self.scale_factor is not None:
+            return partial(old_releases.upsample_between_pixels, scale_factor=self.scale_factor)
         return partial(upsample_image, scale_factor=self.scale_factor, size=self._size(), mode="linear")
 
     def _summary(self) -> str:
