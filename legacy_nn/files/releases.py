@@ -121,7 +121,7 @@ _BOUNDS = Change(
     "2017-03-23", "passed the gradient on at its bounds", matters=lambda layer: not layer.inplace, warns=False
 )
 
-CHANGES: dict[type, Change] = {
+CHANGES: dict[type[LuaObject], Change] = {
     nn.Add: Change("2014-11-03", _FLATTENS, _sized_without("_ones")),
     nn.BCECriterion: Change("2014-07-02", "had the opposite sign, and averaged over rows", _likelihood),
     nn.CMul: Change("2014-12-16", _FLATTENS, _sized_without("size")),
@@ -149,6 +149,7 @@ CHANGES: dict[type, Change] = {
     nn.Reshape: Change(
         "2012-10-25", "dropped the 1 of a batch of one", _reshape, matters=lambda layer: layer.batchMode is None
     ),
+    nn.SparseLinear: Change("2016-03-11", "gave gradInput a row for each entry of its input", _lacks("doGradInput")),
     nn.SpatialDilatedConvolution: Change(
         "2016-08-03",
         "applied dilationH to the width and dilationW to the height",
@@ -240,18 +241,15 @@ def _assumption(layers: Sequence[Changed], paths: dict[int, str], source: str) -
 def warn_of_old_maths(value: Any) -> None:
     """Warn of the layers in `value`, which is being saved, that the last Torch7 would compute otherwise."""
     objects = [holder for holder in holders(value) if isinstance(holder, LuaObject)]
-    by_class = defaultdict(list)
-    for layer in objects:
-        if isinstance(layer, Changed) and layer.oldMaths and type(layer) in CHANGES:
-            by_class[type(layer)].append(layer)
-    paths = _paths(objects) if by_class else {}
-    for cls, layers in by_class.items():
-        change = CHANGES[cls]
-        warnings.warn(
-            f"{_named(layers, paths)} keeps the maths of nn before {change.date}, which {change.old_behaviour}. "
-            "legacy_nn reads the saved file so too, but the last Torch7 would compute otherwise.",
-            stacklevel=3,
-        )
+    old = [layer for layer in objects if isinstance(layer, Changed) and layer.oldMaths]
+    paths = _paths(objects) if old else {}
+    for cls, change in CHANGES.items():
+        if layers := [layer for layer in old if typename(layer) == cls._typename]:
+            warnings.warn(
+                f"{_named(layers, paths)} keeps the maths of nn before {change.date}, which {change.old_behaviour}. "
+                "legacy_nn reads the saved file so too, but the last Torch7 would compute otherwise.",
+                stacklevel=3,
+            )
 
 
 def _paths(objects: Sequence[LuaObject]) -> dict[int, str]:

@@ -8,7 +8,7 @@ import legacy_nn
 from legacy_nn import nn
 from legacy_nn.checking.replay import Replay, accidents
 
-FOLDERS = ("nn", "models", "packages", "gpu-saved", "formats")
+FOLDERS = ("nn", "models", "packages", "gpu-saved", "formats", "old-releases")
 PATHS = [path for name in FOLDERS for path in sorted((RECORDED / name).glob("*.t7")) if "output" not in accidents(path)]
 
 

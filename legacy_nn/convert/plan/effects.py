@@ -8,7 +8,7 @@ from typing import Any
 import torch
 import torch.nn.functional as F
 
-from ...functional import activation, noise, pooling, scaling, shape, table, upsampling
+from ...functional import activation, noise, old_releases, pooling, scaling, shape, table, upsampling
 from ...functional.batch_norm import batch_norm
 from ...functional.borders import pad_borders
 from ...functional.convolution import convolution, temporal_convolution, transposed_convolution
@@ -31,6 +31,7 @@ _SAME_RANK = {
     *(F.relu, F.threshold, F.leaky_relu, F.elu, F.hardtanh, F.logsigmoid, F.softplus, F.softsign, F.tanhshrink),
     *(F.hardshrink, F.softshrink, F.glu, F.rrelu, torch.tanh, torch.sigmoid, cross_map_lrn, pad_borders),
     *(activation.softmax, activation.log_softmax, activation.prelu, activation.absolute, activation.square_root),
+    *(old_releases.prelu_by_fit, old_releases.prelu_of_images, old_releases.clamp_inclusive),
     *(noise.dropout, noise.plane_dropout, noise.white_noise, pooling.max_pool, pooling.average_pool),
     *(scaling.add_bias, scaling.scale, scaling.shift, scaling.multiply_constant, scaling.add_constant),
     *(instance_norm, torch.exp, torch.log, torch.pow, torch.square),
@@ -45,7 +46,7 @@ def _ranks(function: Callable[..., Any], keywords: dict[str, Any], flow: Flow) -
         return 1, 2
     if function is batch_norm:
         return (keywords["rank"],)
-    if function in (shape.view, shape.reshape):
+    if function in (shape.view, shape.reshape, old_releases.view_keeping_batch):
         return len(keywords["size"]), len(keywords["size"]) + 1
     if function in (convolution, transposed_convolution, pooling.max_pool, pooling.average_pool):
         return flow.ranks or (len(keywords["stride"]) + 1, len(keywords["stride"]) + 2)

@@ -11,7 +11,8 @@ from ...nn.core.container import ConcatTable, Container, Sequential
 from ...nn.core.module import Module
 from ...nn.layers import branching
 from ...nn.layers.table_arithmetic import CAddTable
-from ..plan.lowering import Site, lowers
+from ...nn.spatial.lp_pooling import SpatialLPPooling
+from ..plan.lowering import Site, applied, lowers
 from ..plan.names import MODULE_ATTRIBUTES, Namespace, identifier, snake_case
 from ..plan.recipe import Flow, Recipe
 from ..runtime.modules import Branches, Concat, DepthConcat, ParallelSlices, ParallelTable, Residual
@@ -49,6 +50,15 @@ def chain(recipes: list[Recipe]) -> Recipe:
             repeats=(before.repeats and effects.aliases) or effects.repeats,
         )
     return whole
+
+
+@lowers(SpatialLPPooling)
+def _lp_pooling(module: SpatialLPPooling, site: Site) -> Recipe:
+    if not module.parameters()[0]:
+        return _sequential(module, site)
+    # The weights of old releases only sum, and are never trained.
+    formulas = [child.formula() for child in module.modules]
+    return chain([applied(formula.func, **formula.keywords) for formula in formulas])
 
 
 @lowers(Sequential)

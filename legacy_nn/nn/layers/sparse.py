@@ -11,6 +11,7 @@ from torch import Tensor
 from ...functional import sparse
 from ..core.activity import Activity
 from ..core.arguments import default
+from ..core.changed import Changed
 from ..core.initialisation import reset_uniform
 from ..core.module import Formula, Module, Pass
 from ..core.registry import register
@@ -58,7 +59,7 @@ class _Sparse(Module):
 
 
 @register("nn.SparseLinear")
-class SparseLinear(_Sparse):
+class SparseLinear(Changed, _Sparse):
     """A Linear whose sample is a matrix of rows (index, value). A batch is a list of them, or a 3D tensor.
 
     With `doGradInput`, gradInput has such a row for every index. `weightDecay * weight` is added to gradWeight.
@@ -88,6 +89,8 @@ class SparseLinear(_Sparse):
             if self.weightDecay:
                 gradWeight.add_(self.weight, alpha=self.weightDecay)
         stacked = isinstance(input, Tensor) and input.dim() == 3
+        if self.oldMaths and isinstance(input, Tensor) and not stacked:
+            return torch.stack([input[:, 0], gradOutput @ self.weight[:, input[:, 0].long() - 1]], 1)
         if not (step.wants_input and self.doGradInput):
             return torch.zeros_like(input) if stacked else []
         values = torch.atleast_2d(gradOutput) @ self.weight

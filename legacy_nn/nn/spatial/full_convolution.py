@@ -59,6 +59,10 @@ class FullConvolution(Convolution):
     def _upgrade(self, version: int) -> None:
         super()._upgrade(version)
         self._set_axes("adj", self._get_axes("adj"), 0)
+        # Its first form kept the kernels as a matrix.
+        for name in ("weight", "gradWeight"):
+            if isinstance(matrix := vars(self).get(name), Tensor) and matrix.dim() == 2:
+                vars(self)[name] = matrix.reshape(self._weight_shape())
 
     def _saved_fields(self) -> dict[str, Any]:
         fields = super()._saved_fields()
@@ -128,6 +132,7 @@ class VolumetricFullConvolution(FullConvolution, Volumetric):
 
     def _upgrade(self, version: int) -> None:
         if "adjW" not in vars(self):
-            self.weight = self.weight.transpose(0, 1).contiguous()
+            both = self.weight, self._gradient("gradWeight", self.weight).reshape(self.weight.shape)
+            self.weight, self.gradWeight = (tensor.transpose(0, 1).contiguous() for tensor in both)
         self._set_axes("pad", self._get_axes("pad"), [pad or 0 for pad in self._get_axes("p")])
         super()._upgrade(version)

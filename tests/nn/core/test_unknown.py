@@ -133,6 +133,10 @@ def test_a_users_own_notes_on_a_layer_do_not_make_it_unknown():
         assert type(reloaded(foreign("nn.Tanh", name="t", rate=2, mask=torch.ones(2)))) is nn.Tanh
 
 
+def test_buffers_that_are_named_like_weights_do_not_make_a_class_unknown():
+    assert type(reloaded(foreign("nn.CMaxTable", maxVals=torch.ones(2), gradMaxVals=torch.ones(2)))) is nn.CMaxTable
+
+
 def test_the_assumed_package_is_named_once():
     with pytest.warns(AssumptionWarning, match="stn's") as caught:
         reloaded([nn.BilinearSamplerBHWD(), nn.BilinearSamplerBHWD()])
