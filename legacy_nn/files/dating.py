@@ -86,6 +86,9 @@ def period_shown(objects: Iterable[LuaObject]) -> Period:
     """
     signs = [sign for value in objects for sign in _signs(value)]
     since = max((date for date, reached in signs if reached), default=_FIRST)
+    if since >= TYPE_FIELD_ADDED:
+        # Old layers that were saved again lack the later fields, but gain `_type` at their first cast.
+        return Period(since)
     return Period(since, min((date for date, reached in signs if not reached and date > since), default=None))
 
 
