@@ -1,6 +1,6 @@
 """The names of `legacy_nn` itself, which imports this module when the first of them is used."""
 
-from . import cumat, image, kernels, nn, nvmatrix, ops, optim
+from . import cumat, image, kernels, nn, nvmatrix, ops, optim, pickling
 from .checking.example_input import example_input
 from .checking.verifying import verify
 from .convert import ConversionError, to_onnx, to_source, to_torch
@@ -52,6 +52,7 @@ __all__ = [
     "ops",
     "optim",
     "parameter_count",
+    "pickling",
     "register",
     "run_file",
     "run_folder",

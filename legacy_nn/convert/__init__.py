@@ -1,6 +1,6 @@
 """Converts legacy models to torch.nn modules, to source and to ONNX."""
 
-from . import rules  # noqa: F401  (registers them)
+from . import lasting_names, rules  # noqa: F401  (they register themselves)
 from .building import to_torch
 from .cpu_inference import for_cpu_inference
 from .directory import features, layer

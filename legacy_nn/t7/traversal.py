@@ -97,13 +97,13 @@ def deep_copy(root: Any, memo: dict[int, Any]) -> Any:
     return memo[id(root)]
 
 
-def flat_pickle(root: Any) -> tuple[Any, ...]:
-    """A `__reduce__` value for `root` that has no depth, and keeps tensors tied."""
+def flatten(root: Any, pickler: type[pickle.Pickler]) -> tuple[list[type], list[Tensor], bytes]:
+    """The arguments for `unflatten`. They have no depth, and keep tensors tied."""
     nodes = list(holders(root))
     position = {id(node): index for index, node in enumerate(nodes)}
     storages: dict[Any, tuple[int, Tensor]] = {}
 
-    class Flattener(pickle.Pickler):
+    class Flattener(pickler):  # type: ignore[valid-type,misc]
         def persistent_id(self, value: Any) -> Any:
             if isinstance(value, Tensor):
                 index, _ = storages.setdefault(storage_key(value), (len(storages), whole_storage(value)))
@@ -112,10 +112,10 @@ def flat_pickle(root: Any) -> tuple[Any, ...]:
 
     contents = io.BytesIO()
     Flattener(contents).dump([_entries(node) for node in nodes])
-    return _unflatten, ([type(node) for node in nodes], [whole for _, whole in storages.values()], contents.getvalue())
+    return [type(node) for node in nodes], [whole for _, whole in storages.values()], contents.getvalue()
 
 
-def _unflatten(classes: list[type], storages: list[Tensor], contents: bytes) -> Any:
+def unflatten(classes: list[type], storages: list[Tensor], contents: bytes) -> Any:
     nodes = [_blank(cls) for cls in classes]
     tensors: dict[int, Tensor] = {}
 
@@ -129,3 +129,7 @@ def _unflatten(classes: list[type], storages: list[Tensor], contents: bytes) -> 
     for node, entries in zip(nodes, Assembler(io.BytesIO(contents)).load(), strict=True):
         _fill(node, entries)
     return nodes[0]
+
+
+# Pickles of release 0.1 call it by this name.
+_unflatten = unflatten

@@ -9,9 +9,10 @@ from typing import Any, ClassVar, TypeVar, overload
 import torch
 from torch import Tensor
 
+from ...pickling import flat_pickle
 from ...t7.layout import TENSOR_TYPES, tensor_type
 from ...t7.sharing import convert_tied
-from ...t7.traversal import deep_copy, flat_pickle, holders, replace_tensors, tensors_in
+from ...t7.traversal import deep_copy, holders, replace_tensors, tensors_in
 from ...t7.values import LuaObject
 from .activity import Activity
 
