@@ -171,3 +171,11 @@ def test_parts_that_the_example_never_reaches_are_named():
     port.auxiliary = tnn.Linear(3, 3)
     with pytest.warns(UserWarning, match="auxiliary.weight, auxiliary.bias"):
         transfer(nn.Linear(4, 3), port, torch.rand(2, 4))
+
+
+def test_a_difference_inside_a_residual_block_names_the_layer_and_not_the_block():
+    model, input = recorded("resnet.basic-B")
+    port = ResNet().to(input.dtype)
+    port.blocks[1].conv2.dilation = port.blocks[1].conv2.padding = (2, 2)
+    with pytest.raises(ConversionError, match=r"blocks.1.conv2 differs .*SpatialConvolution at 5.2.1.1.4"):
+        transfer(model, port, input)

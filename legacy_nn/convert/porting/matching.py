@@ -120,17 +120,14 @@ class Matching:
         other = (sized_alike or fed_alike or self.unmatched)[0]
         theirs = self._names[other.module]
         if not fed_alike:
-            return f"{name} gets another input than {theirs}. Since the last layer with weights, " + routes(
-                call.before, describe(x), other.before, describe(other.input)
-            )
-        facts = [
-            (key, *pair) for key in (*other.weights, *SETTINGS) for pair in [[_fact(c, key) for c in (call, other)]]
-        ]
-        unlike = [f"{key} {ours}, not {right}" for key, ours, right in facts if ours != right and key != "bias"]
+            since = routes(call.before, describe(x), other.before, describe(other.input))
+            return f"{name} gets another input than {theirs}. {since}{self._bias_hint()}"
+        facts = {key: (_fact(call, key), _fact(other, key)) for key in (*other.weights, *SETTINGS) if key != "bias"}
+        unlike = [f"{key} {ours}, not {right}" for key, (ours, right) in facts.items() if ours != right]
         return f"{name} differs from {theirs}: it has " + ("; ".join(unlike) or "another function, or lacks a bias")
 
     def explain_outputs(self, how: str, routes: str) -> str:
-        hints = [f"Since the last layer with weights, {routes}."]
+        hints = [routes]
         if self.unmatched:
             hints.insert(0, f"The port has nothing for {self._names[self.unmatched[0].module]}.")
         return " ".join([f"the outputs differ: {how}.", *hints]) + self._bias_hint()
@@ -143,7 +140,10 @@ class Matching:
 
 def routes(port: tuple[str, ...], port_gives: str, model: tuple[str, ...], model_gives: str) -> str:
     ran = [", ".join(functions) or "nothing" for functions in (port, model)]
-    return f"the port ran {ran[0]}, giving {port_gives}, and the model ran {ran[1]}, giving {model_gives}"
+    return (
+        f"Since the last layer with weights, the port ran {ran[0]}, giving {port_gives}, "
+        f"and the model ran {ran[1]}, giving {model_gives}."
+    )
 
 
 def _fact(call: Call, key: str) -> Any:
