@@ -73,7 +73,8 @@ class MaskedSteps(TakesMask):
     used = 0
 
     def take(self, mask: Tensor | bool) -> None:
-        self.given, self.used = mask, 0
+        # One row alone comes from a step around this one.
+        self.given, self.used = mask[None] if isinstance(mask, Tensor) and mask.dim() == 1 else mask, 0
         if mask is False:
             set_zero_mask(self.layer, False)
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, ClassVar, TypeVar
 
+import torch
 from torch import Tensor
 
 from ...nn.core.activity import Activity, add, map_tensors, zeros_like
@@ -120,17 +121,20 @@ class AbstractRecurrent(Bounded):
             nInputDim: The dimensions of a sample, which is padding if it is all zeros. True says so of each sample
                 of a batch, and with None or False it is `setZeroMask` that marks the padding, as in torch/rnn.
         """
-        if not isinstance(nInputDim, bool | None):
+        if not isinstance(nInputDim, bool | None) and not self._is_of_2017():
             return self._wrap(MaskZero(self.recurrentModule, nInputDim))
         if isinstance(self.recurrentModule, AbstractRecurrent):
             raise ValueError("call maskZero on the recurrent layer inside this one")
         if vars(self).get("maskzero"):
             return self
         self.maskzero = True
-        return self._wrap(zero_mask.MaskZero(self.recurrentModule, nInputDim))
+        return self._wrap(zero_mask.MaskZero(self.recurrentModule, bool(nInputDim)))
 
     def setZeroMask(self, zeroMask: Tensor | bool) -> None:
-        """Give each of the next steps its row of `zeroMask` (time, batch), which marks padding. False marks none."""
+        """Give each of the next steps its row of `zeroMask` (time, batch), which marks padding.
+
+        One row alone is for the next step, and False marks no padding.
+        """
         if isinstance(self.recurrentModule, AbstractRecurrent):
             self.recurrentModule.setZeroMask(zeroMask)
         elif zeroMask is False:
@@ -138,7 +142,7 @@ class AbstractRecurrent(Bounded):
             for module in (self.recurrentModule, *self._step_modules()):
                 module.setZeroMask(False)
         else:
-            self.zeroMask, self.zeroMaskStep = zero_mask.checked_mask(zeroMask, min_dims=2), 0
+            self.zeroMask, self.zeroMaskStep = torch.atleast_2d(zero_mask.checked_mask(zeroMask)), 0
 
     def trimZero(self: Self, nInputDim: int) -> Self:
         """As `maskZero(nInputDim)`, but the padding is left out of the computation."""

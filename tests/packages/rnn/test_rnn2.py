@@ -105,3 +105,19 @@ def test_masking_an_input_that_others_read_is_not_converted():
 @pytest.mark.parametrize("make", [rnn2.SeqLSTM, lambda *sizes: rnn.Sequencer(chain(rnn2.RecLSTM(*sizes), nn.Tanh()))])
 def test_an_lstm_without_a_mask_becomes_pytorchs(make):
     assert any(type(layer) is torch.nn.LSTM for layer in legacy_nn.to_torch(make(3, 4)).modules())
+
+
+def test_the_mask_reaches_step_layers_inside_a_step():
+    first, second = rnn2.RecLSTM(3, 4).maskZero(), rnn2.RecGRU(4, 2).maskZero()
+    x, mask = torch.randn(5, 2, 3), torch.tensor([[0, 1], [1, 0], [0, 0], [0, 1], [0, 0]]).bool()
+    apart, nested = chain(rnn.Sequencer(first), rnn.Sequencer(second)).clone(), rnn.Sequencer(chain(first, second))
+    net = legacy_nn.to_torch(nested)
+    set_zero_mask(net, mask)
+    for model in (apart, nested):
+        model.setZeroMask(mask)
+    torch.testing.assert_close([nested.forward(x), net(x)], [apart.forward(x)] * 2)
+
+
+def test_a_number_means_rows_of_zeros_as_any_true_value_did():
+    output = rnn2.LookupRNN(5, 3).maskZero(1).forward(torch.tensor([2, 0]))
+    assert output.any(1).tolist() == [True, False]
