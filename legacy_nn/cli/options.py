@@ -23,6 +23,10 @@ def loading_options(
     plugin: Annotated[
         list[Path] | None, typer.Option(metavar="FILE.py", help="A Python file that registers your own layers.")
     ] = None,
+    lua: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="PATH", help="The model's own Lua source, a folder or a file. It runs, like a plugin."),
+    ] = None,
     release: Annotated[
         str | None, typer.Option(metavar="DATE", help='The nn that saved the file, such as 2015-06, or "last".')
     ] = None,
@@ -32,7 +36,7 @@ def loading_options(
 
     for path in plugin or ():
         import_plugin(path)
-    return {"progress": ReadingBar(), "release": release}
+    return {"progress": ReadingBar(), "release": release, "lua": lua}
 
 
 def reads_files(command: Callable[..., None]) -> Callable[..., None]:

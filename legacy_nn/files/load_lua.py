@@ -79,19 +79,21 @@ def load_lua(
     int_heuristic: bool = True,
     unknown_classes: bool = False,
     long_size: int | None = None,
+    *,
+    lua: Any = None,
 ) -> Any:
     """In place of `torch.utils.serialization.load_lua`. It counts from 0, as that did.
 
-    `long_size` is accepted and not needed: the file shows it.
+    `long_size` is accepted and not needed: the file shows it. `lua` is the model's own source, as for `load`.
     """
     if long_size not in (None, 4, 8):
         raise ValueError(f"long_size is 4, 8 or None, not {long_size!r}")
-    contents = load_contents(filename)
+    contents = load_contents(filename, lua=lua)
     unknown = sorted({str(values.typename(item)) for item in contents.objects if isinstance(item, values.TorchObject)})
     if unknown and not unknown_classes:
         raise ValueError(
             f"{source_name(filename)} holds classes that legacy_nn lacks: {printable(', '.join(unknown), 1000)}. "
-            "Register them, or pass unknown_classes=True to get their fields."
+            "Give their source as lua=, register them, or pass unknown_classes=True to get their fields."
         )
     for item in contents.objects:
         if isinstance(item, nn.Container):

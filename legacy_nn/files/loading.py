@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Iterable, Iterator
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 import torch
 from torch import Tensor
@@ -24,6 +24,9 @@ from .leftovers import stale_bytes
 from .needs import Need, Scope, looks_like_layer, read_part
 from .releases import Decisions
 
+if TYPE_CHECKING:
+    from ..lua.source.checkout import Checkout, Sources
+
 
 class LuaClasses(Protocol):
     """The classes that Lua source defines. They come before the registered ones."""
@@ -40,6 +43,7 @@ def load(
     key: str | None = None,
     lazy: bool = False,
     release: str | None = None,
+    lua: Sources | Checkout | None = None,
 ) -> Any:
     """The value in a Torch7 file. An unreadable file raises FormatError.
 
@@ -49,9 +53,11 @@ def load(
         key: Read only this part, such as `"protos.rnn"` or `"nets.2"`. Lists count from 1.
         lazy: Leave the tensors outside layers in the file, as LazyTensors that read what is indexed.
         release: The nn that saved the file, as `"2015"`, `"2015-06"` or `"last"`, for files that do not show it.
+        lua: The model's own Lua source: a folder, a `.lua` file, a list of them, or a `legacy_nn.lua.Checkout`.
+            Its classes are used before ours. It runs, so name only source that you trust.
     """
     need = Need.LAYERS if lazy else Need.EVERYTHING
-    contents = load_contents(source, device, key=key, need=need, scope="first", release=release)
+    contents = load_contents(source, device, key=key, need=need, scope="first", release=release, lua=lua)
     if lazy and contents.stamp is None:
         reason = "is compressed, in memory, a pipe, or text with Windows line ends"
         warnings.warn(f"{source_name(source)} {reason}, so all of it was read in spite of `lazy`", stacklevel=2)
@@ -59,15 +65,18 @@ def load(
     return contents.part
 
 
-def load_all(source: Source, device: Device | None = None, *, release: str | None = None) -> list[Any]:
+def load_all(
+    source: Source, device: Device | None = None, *, release: str | None = None, lua: Sources | Checkout | None = None
+) -> list[Any]:
     """Every value of a file to which several were written.
 
     Args:
         source: A path or a binary file object.
         device: Where tensors go, by default the CPU.
         release: The nn that saved the file, as `"2015"`, `"2015-06"` or `"last"`, for files that do not show it.
+        lua: The models' own Lua source, as for `load`.
     """
-    contents = load_contents(source, device, scope="all", release=release)
+    contents = load_contents(source, device, scope="all", release=release, lua=lua)
     # A nil is written as four zeros, and nothing pads a file by so little.
     ends_in_nils = contents.padding in (4, 8) and contents.encoding != "ASCII"
     return contents.values + [None] * (contents.padding // 4 if ends_in_nils else 0)
@@ -95,14 +104,24 @@ def load_contents(
     scope: Scope = "root",
     progress: Progress | None = None,
     release: str | None = None,
+    lua: Sources | Checkout | None = None,
 ) -> Contents:
     """A file's contents, whose `part` is what `key` leads to. Objects outside that part stay inert."""
     period = None if release is None else named_period(release)
+    # Nobody knows which fields a Lua class uses.
+    need = Need.EVERYTHING if lua and need in (Need.WEIGHTS, Need.FORWARD) else need
     with torch.inference_mode(False):
-        contents = _revived(read_part(source, key, need, scope, progress), device, source_name(source), release=period)
+        classes = _checkout(lua) if lua else None
+        contents = _revived(read_part(source, key, need, scope, progress), device, source_name(source), classes, period)
     if warning := stale_bytes(contents):
         warnings.warn(f"{source_name(source)}: {warning}", stacklevel=3)
     return contents
+
+
+def _checkout(lua: Sources | Checkout) -> Checkout:
+    from ..lua import Checkout  # Nothing else needs lupa.
+
+    return lua if isinstance(lua, Checkout) else Checkout(lua)
 
 
 def first_value(source: Source, contents: Contents) -> Any:

@@ -13,7 +13,7 @@ from typing import Any
 from lupa.lua52 import LuaRuntime
 from torch import Tensor
 
-from ..files.loading import revive
+from ..files.loading import LuaClasses, revive
 from ..t7.traversal import holders
 from ..t7.values import TorchObject
 from . import dialect, posix
@@ -46,6 +46,7 @@ class Runtime:
         globals: Lua's `_G`.
         host: A table that only our own Lua files see, as their first argument.
         classes: The classes that Lua has defined, and its view of ours.
+        saved_classes: What `torch.load` asks for the classes of saved objects.
         values: Carries values, modules among them, between Lua and Python.
         torch: The default tensor type and random generator of this state.
     """
@@ -79,6 +80,7 @@ class Runtime:
         self.torch: torch_package.State = torch_package.State()
         torch_package.install(self)
         self.classes = Classes(self)
+        self.saved_classes: LuaClasses = self.classes
         self.values = Values(self)
         packages.provide(self)
         torch_package.install_classes(self)
@@ -135,7 +137,7 @@ class Runtime:
     def from_file(self, value: Any, size: int) -> Any:
         """Lua's form of what our parser read from `size` bytes."""
         objects = [holder for holder in holders(value) if type(holder) is TorchObject]
-        revive(objects[::-1], "torch.load", size, self.classes)
+        revive(objects[::-1], "torch.load", size, self.saved_classes)
         return self.values.to_lua(value)
 
     def note_new(self, tensor: Tensor) -> None:

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from ..runtime import Runtime
 
 # Each rock, our package for it, and the rocks that it requires.
-_ROCKS = {
+ADD_ONS = {
     "nngraph": ("nngraph", "nn"),
     "cunn": ("cunn", "cutorch nn"),
     "cudnn": ("cudnn", "cunn"),
@@ -42,7 +42,7 @@ _ADD_ON_METHODS = """forget remember maxBPTTstep maskZero setZeroMask setStartSt
 def provide(runtime: Runtime) -> None:
     """Let `require` find nn and the packages built on it."""
     runtime.provide("nn", _load_nn)
-    for rock in _ROCKS:
+    for rock in ADD_ONS:
         runtime.provide(rock, partial(_load_add_on, rock=rock))
 
 
@@ -96,7 +96,7 @@ def _load_nn(runtime: Runtime) -> Any:
 
 
 def _load_add_on(runtime: Runtime, rock: str) -> Any:
-    package, required = _ROCKS[rock]
+    package, required = ADD_ONS[rock]
     for name in required.split():
         runtime.require(name)
     _publish_all(runtime, importlib.import_module(f"legacy_nn.packages.{package}"))
