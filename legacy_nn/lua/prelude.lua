@@ -161,7 +161,7 @@ function python_object.__index(object, key)
    uses_until_check = uses_until_check - 1
    if uses_until_check < 0 then check() end
    local class = getuservalue(object) or class_of(object)
-   if type(key) == 'string' then return class[key] end
+   if type(key) == 'string' and not class.__has_keys then return class[key] end
    return (class.__get or handler(object, '__get', 'index'))(object, key)
 end
 
@@ -189,6 +189,11 @@ end
 function python_object.__len(object)
    return handler(object, '__len__', 'get length of')(object)
 end
+
+function python_object.__pairs(object)
+   return handler(object, '__pairs__', 'iterate over')(object)
+end
+python_object.__ipairs = python_object.__pairs
 
 local python_call, python_tostring = python_object.__call, python_object.__tostring
 

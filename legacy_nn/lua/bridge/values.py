@@ -18,7 +18,7 @@ from torch import Tensor
 
 from ...t7 import layout
 from ...t7.errors import printable
-from ...t7.values import LuaFunction, LuaObject, Table, empty_table, fill_table, table_items
+from ...t7.values import LuaFunction, LuaObject, Table, TdsHash, TdsVec, empty_table, fill_table, table_items
 from ..crossing import from_text, lua_type, to_text
 from .entries import Entries, Fields
 
@@ -130,7 +130,7 @@ class Values:
             return self._proxy(self._fields_of(value), self.runtime.classes.table_for(value))
         if isinstance(value, Opaque):
             return value.value
-        if isinstance(value, list | tuple | Mapping):
+        if isinstance(value, list | tuple | Mapping) and not isinstance(value, TdsHash | TdsVec):
             return self._table_to_lua(value, holder, {} if copies is None else copies)
         if isinstance(value, LuaFunction):
             return self._function_to_lua(value)

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ...t7.values import table_items
 from ..crossing import current, from_text, is_table, note_new, to_text
 from ..runtime import Runtime
 
@@ -45,9 +46,10 @@ def _partial(dataset: Any, *ranges: Any) -> Tensor:
 
 
 def _write(group: Any, name: str, value: Any, *_: Any) -> None:
-    if is_table(value):
-        for key, item in value.items():
-            _write(group, f"{name}/{key}", item)
+    value = current().to_python(value)
+    if isinstance(value, dict | list):
+        for key, item in table_items(value):
+            _write(group, f"{name}/{from_text(str(key))}", item)
     else:
         group.create_dataset(to_text(name), data=value.cpu().clone().numpy(), maxshape=(None, *value.shape[1:]))
 

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from ...t7.layout import TENSOR_TYPES, tensor_type
-from ...t7.values import Storage
+from ...t7.values import Storage, TdsHash, TdsVec, typename
 from ..crossing import current
 
 # isort: off
@@ -104,6 +104,9 @@ def _class_name(value: Any) -> str | None:
         return _tensor_type(value.dtype, value.is_cuda)
     if isinstance(value, Storage):
         return storages.class_name(value)
+    if isinstance(value, TdsHash | TdsVec):
+        current().require("tds")
+        return typename(value)
     if isinstance(value, files.File):
         return value.lua_class
     return "torch.Generator" if isinstance(value, Generator) else None
