@@ -122,9 +122,9 @@ def _is_list(holder: Any) -> bool:
 
 def _unused_fields(layer: TorchObject, need: Need) -> set[str]:
     """The fields that no class of this name reads in forward."""
+    results = ("gradInput", "output") if need is Need.FORWARD else ("gradInput",)
     unused = [
-        {"gradInput", *cls._torch7_buffers, *(gradient for _, gradient in cls._parameter_fields)}
-        | ({"output"} if need is Need.FORWARD else set())
+        {*results, *cls._torch7_buffers, *(gradient for _, gradient in cls._parameter_fields)} - {*cls._carried_fields}
         for cls in classes_named(layer._py_origin.typename)
         if issubclass(cls, Module)
     ]

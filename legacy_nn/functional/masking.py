@@ -23,7 +23,9 @@ def is_padding(x: Any, sample_dims: int | None) -> Tensor:
 def given_padding(mask: Any, x: Any, dims: int | None = None) -> Tensor | None:
     """`mask` as booleans, or None if it is False. It must have the first dimensions of `x`, and `dims` of them."""
     if mask is None:
-        raise ValueError("it needs a zero mask that marks the padding, or False for none: set one first")
+        raise ValueError(
+            "it needs a zero mask, or False for no padding: call setZeroMask, or set_zero_mask if converted"
+        )
     if mask is False:
         return None
     x = first_tensor(x)

@@ -55,6 +55,8 @@ class Module(Layer):
     _state_fields: ClassVar[tuple[str, ...]] = ()
     # Scratch tensors that we do not use, but that Torch7's methods expect to find in a file.
     _torch7_buffers: ClassVar[tuple[str, ...]] = ()
+    # Those of these, or `output`, in which one forward leaves a state for the next.
+    _carried_fields: ClassVar[tuple[str, ...]] = ()
     # Whether `gradInput = None` switches updateGradInput off, as it does for Linear.
     _gradInput_is_optional: ClassVar[bool] = False
     # Fields that each run of the formula moves on, which a second run for backward must leave alone.

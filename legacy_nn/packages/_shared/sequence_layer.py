@@ -28,6 +28,7 @@ class SequenceLayer(PackedCell):
     _histories: ClassVar[dict[str, str]]
     # The dimension of time in those fields.
     _history_time: ClassVar[int]
+    _carried_fields: ClassVar[tuple[str, ...]] = ("output", "cell")
 
     def _allocate(self) -> None:
         super()._allocate()

@@ -6,6 +6,8 @@ import torch
 import legacy_nn
 from legacy_nn import ConversionError, LayerError, nn
 from legacy_nn.convert import set_zero_mask
+from legacy_nn.files.loading import load_contents
+from legacy_nn.files.needs import Need
 from legacy_nn.packages import rnn, rnn2
 from legacy_nn.packages.rnn.blueprints import branches, chain
 
@@ -121,3 +123,14 @@ def test_the_mask_reaches_step_layers_inside_a_step():
 def test_a_number_means_rows_of_zeros_as_any_true_value_did():
     output = rnn2.LookupRNN(5, 3).maskZero(1).forward(torch.tensor([2, 0]))
     assert output.any(1).tolist() == [True, False]
+
+
+@pytest.mark.parametrize("need", [Need.WEIGHTS, Need.FORWARD])
+@pytest.mark.parametrize(
+    "make", [rnn2.SeqLSTM, rnn2.SeqGRU, rnn.SeqLSTM, rnn.SeqGRU, lambda *sizes: rnn.Sequencer(rnn2.RecLSTM(*sizes))]
+)
+def test_a_remembered_state_is_not_taken_for_a_stale_buffer(make, need, tmp_path):
+    model, x = make(3, 32).remember().evaluate(), torch.randn(2, 40, 3)
+    model.forward(x)
+    legacy_nn.save(tmp_path / "model.t7", model)
+    torch.testing.assert_close(load_contents(tmp_path / "model.t7", need=need).values[0].forward(x), model.forward(x))
