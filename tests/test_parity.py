@@ -13,7 +13,7 @@ from legacy_nn import nn
 from legacy_nn.checking.replay import Replay, accidents
 
 FOLDERS = [RECORDED / name for name in ("nn", "criteria", "models", "packages", "gpu-saved", "formats")]
-FOLDERS += [RECORDED / "more-packages", RECORDED / "old-releases"]
+FOLDERS += [RECORDED / "more-packages", RECORDED / "old-releases", RECORDED / "composite"]
 FOLDERS += sorted(folder for folder in (DATA / "extra").glob("*") if folder.is_dir())
 PATHS = [path for folder in FOLDERS for path in sorted(folder.glob("*.t7")) if "output" not in accidents(path)]
 

@@ -7,7 +7,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from .surrogate import AddedGradient, with_gradient_of
+from .gradients import add_gradient
+from .surrogate import is_differentiated, with_gradient_of
 
 
 def negate(x: Tensor) -> Tensor:
@@ -22,7 +23,7 @@ def saturate(x: Tensor, low: float, low_value: float, high: float, high_value: f
 
 def leaky_rectifier(x: Tensor, slope: float) -> Tensor:
     """`leaky_relu`, but with a gradient of 1 at 0."""
-    return torch.where(x < 0, x * slope, x) if x.requires_grad else F.leaky_relu(x, slope)
+    return torch.where(x < 0, x * slope, x) if is_differentiated(x) else F.leaky_relu(x, slope)
 
 
 def row_softmax(x: Tensor) -> Tensor:
@@ -55,13 +56,13 @@ def entropy_bonus(x: Tensor, scale: float, below: float | None, average: bool) -
     """The identity. Backward raises the entropy of the mean row of `x` (batch, classes), if it is `below`."""
     if x.dim() != 2:
         raise ValueError("the input must be a batch of probabilities")
-    if not x.requires_grad:
+    if not is_differentiated(x):
         return x
     total = x.detach().sum()
     p = x.detach().sum(0) / total
     log_p = torch.log(p + 1e-6)
     slope = scale * (log_p + p / (p + 1e-6)) / total / (x.shape[0] if average else 1)
-    return AddedGradient.apply(x, slope if below is None else slope * (-(p * log_p).sum() < below))
+    return add_gradient(x, slope if below is None else slope * (-(p * log_p).sum() < below))
 
 
 def binarize(x: Tensor) -> Tensor:

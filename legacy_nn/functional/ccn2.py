@@ -6,6 +6,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from .surrogate import apply_custom
+
 
 def check_square(x: Tensor) -> None:
     if x.dim() != 4 or x.shape[1] != x.shape[2]:
@@ -74,7 +76,7 @@ def ccn2_max_pool(x: Tensor, size: int, stride: int) -> Tensor:
     check_square(x)
     extra = pooling_overhang(x.shape[1], size, stride)
     padded = F.pad(x, (0, 0, 0, extra, 0, extra), value=float("-inf"))
-    return MaxForAllTies.apply(padded.unfold(1, size, stride).unfold(2, size, stride), (4, 5))
+    return apply_custom(MaxForAllTies, padded.unfold(1, size, stride).unfold(2, size, stride), (4, 5))
 
 
 def ccn2_cross_max_pool(x: Tensor, size: int, stride: int) -> Tensor:
@@ -82,7 +84,7 @@ def ccn2_cross_max_pool(x: Tensor, size: int, stride: int) -> Tensor:
     check_square(x)
     extra = pooling_overhang(x.shape[0], size, stride)
     padded = F.pad(x, (0, 0, 0, 0, 0, 0, 0, extra), value=float("-inf"))
-    return MaxForAllTies.apply(padded.unfold(0, size, stride), (4,))
+    return apply_custom(MaxForAllTies, padded.unfold(0, size, stride), (4,))
 
 
 def ccn2_average_pool(x: Tensor, size: int, stride: int) -> Tensor:

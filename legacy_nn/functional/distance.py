@@ -8,8 +8,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from .gradients import ScaledGradient
+from .gradients import scale_gradient
 from .shape import shaped
+from .surrogate import apply_custom, is_differentiated
 
 
 def require_rows(x: Tensor, size: int | None = None) -> None:
@@ -20,9 +21,9 @@ def require_rows(x: Tensor, size: int | None = None) -> None:
 def damped_norm(x: Tensor, p: float, dim: int, eps: float) -> Tensor:
     """The p-norm, whose gradient Torch7 divides by a power of `norm + eps`."""
     norm = torch.linalg.vector_norm(x, p, dim)
-    if not (norm.requires_grad and 2 <= p < math.inf):
+    if not (is_differentiated(norm) and 2 <= p < math.inf):
         return norm
-    return ScaledGradient.apply(norm, (norm.detach() / (norm.detach() + eps)) ** (p - 1)).clone()
+    return scale_gradient(norm, (norm.detach() / (norm.detach() + eps)) ** (p - 1)).clone()
 
 
 def euclidean(x: Tensor, weight: Tensor, scales: Tensor | None = None) -> Tensor:
@@ -85,7 +86,7 @@ def normalize(x: Tensor, p: float, eps: float) -> Tensor:
     if p == math.inf:
         norm = wide.abs().max(-1, keepdim=True).values + eps
     else:
-        powers = SmoothedPower.apply(wide, p, eps) if p < 2 else wide.abs() ** p
+        powers = apply_custom(SmoothedPower, wide, p, eps) if p < 2 else wide.abs() ** p
         norm = (powers.sum(-1, keepdim=True) + eps) ** (1 / p)
     return (wide / norm).to(x.dtype)
 
@@ -120,4 +121,4 @@ class Clustering(torch.autograd.Function):
 
 
 def kmeans(x: Tensor, weight: Tensor, scale: float) -> Tensor:
-    return Clustering.apply(x, weight, scale)
+    return apply_custom(Clustering, x, weight, scale)

@@ -1,9 +1,11 @@
-"""Functions that pass their input on, and change its gradient."""
+"""Functions that pass their input on, and change its gradient. As in Torch7, the output is the input's memory."""
 
 from typing import Any
 
 import torch
 from torch import Tensor
+
+from .surrogate import apply_custom, weigh_gradient
 
 
 class ScaledGradient(torch.autograd.Function):
@@ -12,28 +14,38 @@ class ScaledGradient(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor, factor: Tensor | float) -> Tensor:
         ctx.factor = factor
-        return x.view_as(x)
+        # Autograd would forbid an in-place layer on a view.
+        return x.detach()
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
         return gradient * ctx.factor, None
 
 
-class PenalizedGradient(torch.autograd.Function):
-    """`x`, with the gradient of `weight * sum(|x|)` added to its own, or in its place."""
+class AddedGradient(torch.autograd.Function):
+    """`x`, with `extra` added to its gradient, or in its place."""
 
     @staticmethod
-    def forward(ctx: Any, x: Tensor, weight: float, replace: bool) -> Tensor:
-        ctx.penalty, ctx.replace = x.sign() * weight, replace
-        return x.view_as(x)
+    def forward(ctx: Any, x: Tensor, extra: Tensor, replace: bool) -> Tensor:
+        ctx.extra, ctx.replace = extra, replace
+        return x if torch.jit.is_tracing() else x.detach()
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
-        return ctx.penalty if ctx.replace else ctx.penalty + gradient, None, None
+        return ctx.extra if ctx.replace else ctx.extra + gradient, None, None
+
+
+def scale_gradient(x: Tensor, factor: Tensor | float) -> Tensor:
+    # TorchScript cannot save a Python backward.
+    return weigh_gradient(x, factor) if torch.jit.is_tracing() else ScaledGradient.apply(x, factor)
+
+
+def add_gradient(x: Tensor, extra: Tensor, replace: bool = False) -> Tensor:
+    return apply_custom(AddedGradient, x, extra, replace)
 
 
 def reverse_gradient(x: Tensor, factor: float) -> Tensor:
-    return ScaledGradient.apply(x, -factor)
+    return scale_gradient(x, -factor)
 
 
 def stop_gradient(x: Tensor) -> Tensor:
@@ -41,4 +53,5 @@ def stop_gradient(x: Tensor) -> Tensor:
 
 
 def l1_penalty(x: Tensor, weight: float, average: bool, replace: bool) -> Tensor:
-    return PenalizedGradient.apply(x, weight / x.numel() if average else weight, replace)
+    """The identity. Backward adds the gradient of `weight * sum(|x|)`, or of the mean."""
+    return add_gradient(x, x.detach().sign() * (weight / x.numel() if average else weight), replace)

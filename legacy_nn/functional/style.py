@@ -6,7 +6,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from .surrogate import AddedGradient, with_gradient_of
+from .gradients import add_gradient
+from .surrogate import is_differentiated, with_gradient_of
 
 
 def instance_norm(x: Tensor, weight: Tensor | None, bias: Tensor | None, planes: int, eps: float) -> Tensor:
@@ -48,13 +49,13 @@ def shave(x: Tensor, size: int) -> Tensor:
 
 def total_variation_penalty(x: Tensor, strength: float) -> Tensor:
     """The identity. Backward adds the gradient of `strength / 2` times the squared steps to the right and down."""
-    if not x.requires_grad:
+    if not is_differentiated(x):
         return x
     image = x.detach()
     right = image[..., :-1, :-1] - image[..., :-1, 1:]
     down = image[..., :-1, :-1] - image[..., 1:, :-1]
     slope = F.pad(right + down, (0, 1, 0, 1)) - F.pad(right, (1, 0, 0, 1)) - F.pad(down, (0, 1, 1, 0))
-    return AddedGradient.apply(x, strength * slope)
+    return add_gradient(x, strength * slope)
 
 
 def wrap_borders(x: Tensor, padding: tuple[int, ...]) -> Tensor:
@@ -62,7 +63,7 @@ def wrap_borders(x: Tensor, padding: tuple[int, ...]) -> Tensor:
     if x.dim() != 4 or min(padding) < 0:
         raise ValueError("the input must be a batch of images, and the padding must not be negative")
     y = F.pad(x, padding, "circular")
-    if not x.requires_grad:
+    if not is_differentiated(x):
         return y
     inner_columns = F.pad(x.new_ones(x.shape[3]), padding[:2])
     inner_rows = F.pad(x.new_ones(x.shape[2]), padding[2:])

@@ -80,6 +80,12 @@ def split(x: Tensor, dim: int, sample_dims: int | None = None) -> list[Tensor]:
     return list(x.unbind(batched_dim(x, dim, sample_dims)))
 
 
+def split_writably(x: Tensor, dim: int, sample_dims: int | None = None) -> list[Tensor]:
+    """`split`, for slices that in-place layers overwrite. Its backward is slower."""
+    dim = batched_dim(x, dim, sample_dims)
+    return [x.select(dim, place) for place in range(x.shape[dim])]
+
+
 def select_entry(xs: Any, key: int | str) -> Any:
     # A Lua table with names as well as numbers is a mapping, whose numbers start at 1.
     return xs[key + 1 if isinstance(xs, Mapping) and isinstance(key, int) else key]

@@ -6,6 +6,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from .surrogate import apply_custom
+
 
 def gaussian_rows(centres: Tensor, width: int, stdv: float) -> tuple[Tensor, Tensor]:
     """The normal density at positions 1..width around each of `centres` (batch), and the distances from them."""
@@ -87,5 +89,5 @@ def window_gate(
     if x.dim() != 2:
         raise ValueError("the input must be a matrix")
     noise = torch.randn_like(x[:, 0]) * noise_stdv if training else None
-    start, output = WindowGateFunction.apply(x, noise, window_size, output_size, input_stdv, output_stdv, lr)
+    start, output = apply_custom(WindowGateFunction, x, noise, window_size, output_size, input_stdv, output_stdv, lr)
     return [start, output]

@@ -96,5 +96,8 @@ class GenNoise(Parameterless):
             return partial(fill_first_planes, planes=3, inplace=True)
         return partial(normal_planes, planes=self.num_planes, scale=self.mult)
 
+    def _overwrites(self) -> bool:
+        return self.num_planes is None
+
     def _input_gradient(self, input: Tensor, gradOutput: Tensor) -> Tensor:
         return gradOutput if self.num_planes is None else torch.zeros_like(input)

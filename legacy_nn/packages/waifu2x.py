@@ -47,6 +47,9 @@ class InplaceClip01(ShapePreserving):
     def formula(self) -> Formula:
         return partial(clip_passing_gradient, low=0, high=1, inplace=True)
 
+    def _overwrites(self) -> bool:
+        return True
+
     def _input_gradient(self, input: Tensor, gradOutput: Tensor) -> Tensor:
         return gradOutput
 

@@ -1,4 +1,5 @@
 import pickle
+from unittest import mock
 
 import pytest
 import torch
@@ -9,7 +10,7 @@ from torch.testing import assert_close
 
 import legacy_nn
 from legacy_nn import nn
-from legacy_nn.convert import features, for_cpu_inference
+from legacy_nn.convert import cpu_inference, features, for_cpu_inference
 from legacy_nn.convert.cpu_inference import WinogradConv2d
 from legacy_nn.functional.winograd import winograd_convolution, winograd_filters
 from legacy_nn.nn.core.activity import map_tensors
@@ -38,6 +39,19 @@ def test_recorded_models_give_the_same_output(path):
     # In float64, where the order of a sum does not show.
     net, x = legacy_nn.to_torch(model.double()), map_tensors(torch.Tensor.double, x)
     assert_close(for_cpu_inference(net)(x), net.eval()(x), rtol=1e-10, atol=1e-10)
+
+
+@pytest.mark.parametrize("name", ["vgg-loadcaffe", "resnet.basic-B"])
+def test_recorded_models_by_winograds_route(name, monkeypatch):
+    # The recorded models are too narrow for that route to pay.
+    for limit in ("_MIN_INPUT_PLANES", "_MIN_OUTPUT_PLANES", "_MIN_PIXELS"):
+        monkeypatch.setattr(cpu_inference, limit, 1)
+    route = mock.Mock(wraps=winograd_convolution)
+    monkeypatch.setattr(cpu_inference, "winograd_convolution", route)
+    model, x = recorded(name)
+    net, x = legacy_nn.to_torch(model.float()).eval(), x.float()
+    assert_near(for_cpu_inference(net)(x), net(x))
+    assert route.called
 
 
 @pytest.mark.parametrize("shape", [(1, 128, 15, 18), (3, 128, 9, 9), (1, 128, 4, 4), (1, 128, 1, 200), (128, 15, 15)])

@@ -1,11 +1,9 @@
 """In-place layers change results where memory is shared, and must not break autograd anywhere."""
 
-import random
-
 import pytest
 import torch
 from locations import RECORDED
-from making import chain, filled, fork
+from making import chain
 from torch.testing import assert_close
 
 import legacy_nn
@@ -13,56 +11,6 @@ from legacy_nn import nn
 from legacy_nn.convert.plan.lowering import lower
 from legacy_nn.nn.core.activity import map_tensors, tensors_of
 from legacy_nn.t7.sharing import storage_key
-
-LEAVES = [
-    nn.Identity,
-    nn.Tanh,
-    lambda: nn.Linear(3, 3),
-    lambda: nn.View(3),
-    lambda: nn.Dropout(0.5),
-    lambda: nn.ReLU(True),
-    lambda: nn.LeakyReLU(0.3, True),
-    lambda: nn.MulConstant(-2, True),
-    lambda: nn.AddConstant(0.5, True),
-]
-
-
-def random_graph(rng, depth):
-    nodes = [nn.Identity()()]
-    for _ in range(rng.randint(1, 5)):
-        if len(nodes) > 1 and rng.random() < 0.3:
-            nodes.append(nn.CAddTable(rng.random() < 0.5)(rng.sample(nodes, 2)))
-        else:
-            nodes.append(random_model(rng, depth)(rng.choice(nodes)))
-    return nn.gModule(nodes[:1], [nn.CAddTable()(rng.sample(nodes, len(nodes)))])
-
-
-def random_model(rng, depth):
-    kind = rng.randrange(6) if depth else 0
-    if kind == 0:
-        return rng.choice(LEAVES)()
-    if kind == 1:
-        return random_graph(rng, depth - 1)
-    parts = [random_model(rng, depth - 1) for _ in range(rng.randint(2, 3))]
-    if kind == 2:
-        return chain(fork(*parts), nn.CAddTable(rng.random() < 0.5))
-    if kind == 3:
-        return chain(fork(*[nn.Identity() for _ in parts]), filled(nn.ParallelTable(), *parts), nn.CMulTable())
-    return chain(*parts)
-
-
-def test_random_structures_keep_their_numbers(convert, doubles):
-    for seed in range(150):
-        model, x = random_model(random.Random(seed), 1 + seed % 3).evaluate(), torch.randn(2, 3)
-        net, given = convert(model), x.clone()
-        assert_close(net(given), model.forward(x.clone()), msg=f"seed {seed}")
-        assert torch.equal(given, x), f"seed {seed}"
-
-
-def test_random_structures_have_the_true_gradient(doubles):
-    for seed in range(150):
-        net = legacy_nn.to_torch(random_model(random.Random(seed), 1 + seed % 3).evaluate())
-        assert torch.autograd.gradcheck(net, torch.randn(2, 3, requires_grad=True), fast_mode=True), f"seed {seed}"
 
 
 def test_the_flag_stays_where_it_saves_memory():

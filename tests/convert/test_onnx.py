@@ -32,6 +32,7 @@ def exported(model, x, folder):
     return run
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", FEED_FORWARD)
 def test_recorded_models_at_other_sizes(name, tmp_path):
     model, x = recorded(name)

@@ -17,24 +17,23 @@ from torch import Tensor
 
 from ...functional.batch_norm import batch_norm
 from ...functional.convolution import transposed_convolution
-from ...functional.noise import dropout
 from ...functional.style import instance_norm
 from ...nn.core.base import Layer
 from ...nn.core.container import Decorator, Sequential
-from ...nn.core.module import Module
+from ...nn.core.module import LUA_METHODS, Module
 from ...nn.core.shortcuts import definer
 from ...nn.core.unknown import UnknownModule
 from ...t7.limits import is_endless
 from ...t7.sharing import storage_key
 from ...t7.values import UNSAVED_PREFIX, LuaObject, typename
 from ..errors import Refusal, Unconvertible, reason_for, refuse
-from ..runtime.modules import Apply, ApplyInMode, KeepingCopies, with_tuples
+from ..runtime.modules import Apply, ApplyInMode, with_tuples
 from .effects import OUT_OF_PLACE, effects_of, saves_memory_in_place
+from .protection import protected
 from .recipe import Flow, Held, Recipe, map_leaves
 from .ties import overlapping, retie
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
-_LUA_METHODS = ("forward", "updateOutput", "backward", "updateGradInput", "accGradParameters")
 _SHORTCUTS = ("_compute", "_backward")
 # Their stock layers raise an error for some unusual inputs that Torch7 takes.
 _STRICTER_IN_TORCH = (batch_norm, transposed_convolution, instance_norm)
@@ -149,10 +148,10 @@ def lowering_of(module: Module) -> Callable[[Any, Site], Recipe]:
 def require_faithful(layer: Layer, base: type, provider: type) -> None:
     """Refuse a layer with a method that the formula or the lowering of the class `provider` does not account for."""
     cls = type(layer)
-    for method in (*_LUA_METHODS, *_SHORTCUTS, "formula"):
+    for method in (*LUA_METHODS, *_SHORTCUTS, "formula"):
         if callable(vars(layer).get(method)):
             raise Unconvertible(f"its {method} has been replaced")
-    for method in (*_LUA_METHODS, *_SHORTCUTS):
+    for method in (*LUA_METHODS, *_SHORTCUTS):
         if getattr(cls, method, None) in (getattr(base, method, None), Module._compute_replayably):
             continue
         # A lowering knows all methods of its class. A formula vouches only for the shortcuts written for it.
@@ -248,21 +247,6 @@ def _require_free(function: Callable[..., Any]) -> None:
         raise Unconvertible("its formula must be a free function, with the layer's fields bound as keywords")
 
 
-def _protected(root: Recipe) -> Recipe:
-    """`root`, made safe for layers that overwrite what autograd or the caller may need."""
-    for recipe in root.walk():
-        if recipe.cls is torch.nn.Dropout and not recipe.keywords.get("inplace"):
-            # The stock layer can give back its input, where Torch7's gives a copy.
-            recipe.cls, recipe.args, recipe.keywords = (
-                ApplyInMode,
-                (dropout,),
-                {"p": recipe.args[0], "rescale": True, "inplace": False},
-            )
-    guarded = Recipe(KeepingCopies, root)
-    guarded.training = root.training
-    return guarded
-
-
 def lower(model: Module, lenient: bool = False) -> tuple[Recipe, Conversion]:
     """The recipe for a whole model, with the mode of every part settled. Raises ConversionError."""
     if not isinstance(model, Module):
@@ -271,7 +255,7 @@ def lower(model: Module, lenient: bool = False) -> tuple[Recipe, Conversion]:
     with torch.no_grad():
         root = Site(conversion, model, "", Flow(shared=False, is_given=True)).recipe()
     if any(recipe.effects.spoils for recipe in root.walk()):
-        root = _protected(root)
+        root = protected(root)
     for recipe, reason in retie(root):
         conversion.refusals.append(refusal(conversion, recipe, reason))
     refuse(conversion.refusals)

@@ -14,6 +14,7 @@ from ...nn.layers.table_arithmetic import CAddTable
 from ...nn.spatial.lp_pooling import SpatialLPPooling
 from ..plan.lowering import Site, applied, lowers
 from ..plan.names import MODULE_ATTRIBUTES, Namespace, identifier, snake_case
+from ..plan.protection import append_after_writes
 from ..plan.recipe import Flow, Recipe
 from ..runtime.modules import Branches, Concat, DepthConcat, ParallelSlices, ParallelTable, Residual
 
@@ -70,7 +71,7 @@ def _sequential(module: Sequential, site: Site) -> Recipe:
         recipe = site.lower(child, flow)
         if recipe.cls is Branches and pending and _only_adds(pending[0], recipe, flow):
             recipe = site.inside(pending.popleft(), flow).mark(_residual(recipe))
-        recipes.append(recipe)
+        append_after_writes(recipes, recipe)
         flow = flow.after(recipe.effects)
     return chain(recipes)
 

@@ -156,6 +156,12 @@ def copy_of(x: Any) -> Any:
     return map_tensors(torch.clone, x)
 
 
+def written_back(x: Tensor, inner: Callable[..., Tensor], **arguments: Any) -> Tensor:
+    """`x` itself, with the gradient that `inner` gives it, so that autograd still knows all who share its memory."""
+    y = inner(x, **arguments)
+    return y if 0 in x.stride() else x.copy_(y)
+
+
 def snapshot(x: Tensor) -> Tensor:
     return x if isinstance(x, nn.Parameter) else x.detach().clone()
 

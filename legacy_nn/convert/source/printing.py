@@ -12,6 +12,7 @@ from torch import nn
 
 from ..errors import Unconvertible
 from ..plan.names import identifier, snake_case
+from ..plan.protection import overwrites_tensor
 from ..plan.recipe import Held, Recipe
 from ..rules.containers import kind_of
 from ..runtime.modules import Apply, Graph, Residual
@@ -155,9 +156,7 @@ class Printer:
         inline = {name: code for name, layer in layers.items() if (code := self._inline(layer)) is not None}
         arguments = [(name, self._expression(layer, "layer")) for name, layer in layers.items() if name not in inline]
         named = frozenset(name for name, layer in layers.items() if layer.name)
-        overwriting = frozenset(
-            name for name, each in layers.items() if each.keywords.get("inplace") and each.effects.writes
-        )
+        overwriting = frozenset(name for name, layer in layers.items() if overwrites_tensor(layer))
         wiring = Wiring(steps, tuple(lengths.items()), tuple(inline.items()), named, overwriting)
         return Call("(", arguments, kind="Block", wiring=wiring)
 

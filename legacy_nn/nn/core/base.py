@@ -15,6 +15,7 @@ from ...t7.sharing import convert_tied
 from ...t7.traversal import deep_copy, holders, replace_tensors, tensors_in
 from ...t7.values import LuaObject
 from .activity import Activity
+from .transient import Turns
 
 Self = TypeVar("Self", bound="Layer")
 Device = torch.device | str | int
@@ -55,6 +56,7 @@ class Layer(LuaObject):
 
     output: Activity = None
     gradInput: Activity = None
+    _py_turns: Turns | None = None
 
     def _keeps_dtype(self) -> bool:
         """Whether casts leave this layer, and all inside it, in its own number type."""

@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+import math
 import operator
+from collections.abc import Sequence
 from typing import Any, ClassVar, TypeVar
 
 from torch import Tensor
 
+from . import overwriting
 from .activity import Activity, describe, total
 from .module import Module, Pass
 from .registry import register
 
 Self = TypeVar("Self", bound="Container")
+_OF_A_LEAF = ("updateOutput", "_backward", "accUpdateGradParameters", "_backward_reads_values")
 
 
 @register("nn.Container")
@@ -23,6 +27,7 @@ class Container(Module):
 
     # How children are drawn: "list", "chain", "branches", "decorator", or "leaf" for not at all.
     _print_style: ClassVar[str] = "list"
+    _backward_reads_values: ClassVar[bool] = False
     # load_lua sets this to 0, which is how PyTorch 0.4 counted.
     _py_first_index = 1
 
@@ -30,7 +35,7 @@ class Container(Module):
 
     def __init_subclass__(cls, **options: Any) -> None:
         # A container with a formula computes that, and its children only hold the fields.
-        for name in ("updateOutput", "_backward", "accUpdateGradParameters") if "formula" in vars(cls) else ():
+        for name in _OF_A_LEAF if "formula" in vars(cls) else ():
             if name not in vars(cls):
                 setattr(cls, name, getattr(Module, name))
         super().__init_subclass__(**options)
@@ -104,6 +109,9 @@ class Container(Module):
             mine.share(theirs, *names)
         return self
 
+    def _overwrites(self) -> bool:
+        return False
+
     def _backward(self, input: Activity, gradOutput: Activity, step: Pass) -> Activity:
         # Differentiating a second forward would redraw the children's noise and miss their parameters.
         if step.wants_input:
@@ -119,9 +127,15 @@ class Sequential(Container):
 
     _print_style: ClassVar[str] = "chain"
 
+    @property
+    def _output_is_scratch(self) -> bool:  # type: ignore[override]
+        return bool(self.modules) and self.modules[-1]._output_is_scratch
+
     def updateOutput(self, input: Activity) -> Activity:
+        previous = None
         for module in self.modules:
-            input = module.output = self._call(module, "updateOutput", input)
+            input = module.output = self._call(module, "updateOutput", input, previous)
+            previous = module
         self.output = input
         return input
 
@@ -133,8 +147,46 @@ class Sequential(Container):
         return gradOutput
 
 
+class Branching(Container):
+    """The base of containers whose modules run side by side, where one may overwrite what another reads or gave."""
+
+    # The time before each module's latest forward, and after the last.
+    _py_times: tuple[int, ...] = ()
+
+    def _forward_each(self, inputs: Sequence[Activity]) -> list[Activity]:
+        """The outputs of the first modules, one for each input."""
+        outputs, times = [], [overwriting.now]
+        for module, input in zip(self.modules, inputs, strict=False):
+            output = module.output = self._call(module, "updateOutput", input)
+            outputs.append(output)
+            times.append(overwriting.now)
+        self._py_times = () if times[0] == times[-1] else tuple(times)
+        return outputs
+
+    def _backward_each(self, inputs: Sequence[Activity], gradients: Sequence[Activity], step: Pass) -> list[Activity]:
+        """The gradInput of each module that has an input."""
+        runs, times = list(zip(self.modules, inputs, gradients, strict=False)), self._py_times
+        if len(times) != len(runs) + 1:
+            return [self._call_backward(module, input, gradient, step) for module, input, gradient in runs]
+        gradients = self._as_given(gradients, step)
+        parts = []
+        # A module's gradInput is complete only once those that ran after it are done.
+        for position, (module, input, _) in reversed(list(enumerate(runs))):
+            part = self._call_backward(module, input, gradients[position], step)
+            parts.append(overwriting.unwound(input, part, times[0], times[position]) if step.wants_input else part)
+        return parts[::-1]
+
+    def _as_given(self, gradients: Sequence[Activity], step: Pass) -> Sequence[Activity]:
+        """The gradients of the outputs as the modules gave them, before later ones could overwrite them."""
+        end = self._py_times[-1]
+        return [
+            overwriting.unwound(module.output, gradient, time, end, step.wants_input)
+            for module, gradient, time in zip(self.modules, gradients, self._py_times[1:], strict=False)
+        ]
+
+
 @register("nn.ConcatTable")
-class ConcatTable(Container):
+class ConcatTable(Branching):
     """Gives the input to every module, and lists their outputs.
 
     Shape: `x -> [y1, ..., yn]`.
@@ -146,15 +198,23 @@ class ConcatTable(Container):
         super().__init__()
         self.output = []
 
+    @property
+    def _output_is_scratch(self) -> bool:  # type: ignore[override]
+        return bool(self.modules) and self.modules[0]._output_is_scratch
+
     def updateOutput(self, input: Activity) -> Activity:
-        self.output = [self._call(module, "updateOutput", input) for module in self.modules]
+        self.output = self._forward_each([input] * len(self.modules))
         return self.output
 
     def _backward(self, input: Activity, gradOutput: Activity, step: Pass) -> Activity:
         if not isinstance(gradOutput, list | tuple) or len(gradOutput) < len(self.modules):
             raise ValueError(f"gradOutput must be a list of {len(self.modules)}")
-        parts = [self._call_backward(m, input, g, step) for m, g in zip(self.modules, gradOutput, strict=False)]
+        parts = self._backward_each([input] * len(self.modules), gradOutput, step)
         return total(parts) if step.wants_input else None
+
+    def _as_given(self, gradients: Sequence[Activity], step: Pass) -> Sequence[Activity]:
+        # At the top of a model, such an output is the caller's own input, whose gradient Torch7 takes as it comes.
+        return gradients if self._py_time == math.inf else super()._as_given(gradients, step)
 
 
 @register("nn.Decorator")

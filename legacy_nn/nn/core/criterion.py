@@ -15,6 +15,7 @@ from .errors import located
 from .module import Formula
 from .registry import register
 from .shortcuts import drop_stale_shortcuts
+from .transient import lock_of
 
 
 @register("nn.Criterion")
@@ -48,7 +49,7 @@ class Criterion(Layer):
 
     def _run(self, method: Any, input: Activity, target: Activity) -> Any:
         try:
-            with torch.no_grad():
+            with lock_of(self), torch.no_grad():
                 return method(input, target)
         except Exception as error:
             raise located(error, self, input=input, target=target)  # noqa: B904

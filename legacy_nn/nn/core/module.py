@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import math
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any, ClassVar, NamedTuple, TypeAlias, TypeVar
@@ -13,8 +14,8 @@ from torch import Tensor
 from ...functional.shape import shaped
 from ...t7.layout import tensor_type
 from ...t7.values import typename
-from . import autodiff, paths
-from .activity import Activity, map_tensors
+from . import autodiff, overwriting, paths
+from .activity import Activity, map_tensors, tensors_of
 from .base import Layer
 from .errors import located
 from .flatten import flatten_together
@@ -22,6 +23,7 @@ from .printing import heading, tree
 from .private import private
 from .registry import register
 from .shortcuts import drop_stale_shortcuts
+from .transient import lock_of
 
 Self = TypeVar("Self", bound="Module")
 # A free function of the input, with the layer's fields bound as keywords.
@@ -38,6 +40,7 @@ class Pass(NamedTuple):
 
 
 INPUT_PASS = Pass("updateGradInput", True, None)
+LUA_METHODS = ("forward", "updateOutput", "backward", "updateGradInput", "accGradParameters")
 _zero_all = private("_foreach_zero_")
 
 
@@ -61,15 +64,25 @@ class Module(Layer):
     _gradInput_is_optional: ClassVar[bool] = False
     # Fields that each run of the formula moves on, which a second run for backward must leave alone.
     _running_fields: ClassVar[tuple[str, ...]] = ()
+    # Whether the output's first tensor is new memory that backward does not read, so the next layer may overwrite it.
+    _output_is_scratch: ClassVar[Any] = False
+    # Whether backward reads the values of the input or the output, and so needs them as forward left them.
+    _backward_reads_values: ClassVar[bool] = True
 
     train: bool | None = None
+    # When a container last ran this layer, by the clock of `overwriting`, and the write that it then recorded.
+    _py_time: float = math.inf
+    _py_write: overwriting.Write | None = None
     # What `_compute_replayably` found. Bytes, so that it does not follow the layer to a GPU.
     _py_generator_state: bytes | None = None
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
         general = {"_compute": Module._compute_replayably, "_backward": Module._backward}
-        drop_stale_shortcuts(cls, Module.formula, **general, _recompute=Module._recompute)
+        cautious = {"_output_is_scratch": False, "_backward_reads_values": True}
+        drop_stale_shortcuts(cls, Module.formula, **general, **cautious, _recompute=Module._recompute)
+        if "_output_is_scratch" not in vars(cls) and not vars(cls).keys().isdisjoint({"_backward", *LUA_METHODS}):
+            cls._output_is_scratch = False
 
     def __init__(self) -> None:
         self.output = torch.empty(0)
@@ -90,6 +103,10 @@ class Module(Layer):
         self._py_generator_state = autodiff.generator_state(input)
         return self.formula()(input)
 
+    def _overwrites(self) -> bool:
+        """Whether forward may write its output over the first tensor of its input."""
+        return self.__dict__.get("inplace", False)  # type: ignore[no-any-return]
+
     def updateOutput(self, input: Activity) -> Activity:
         output = self._compute_replayably(input) if "formula" in self.__dict__ else self._compute(input)
         self.output = output
@@ -98,7 +115,7 @@ class Module(Layer):
     def forward(self, input: Activity) -> Activity:
         autodiff.refuse_inside_formula(input)
         try:
-            with torch.no_grad():
+            with lock_of(self), torch.no_grad():
                 return self.updateOutput(input)
         except Exception as error:
             raise located(error, self, input=input)  # noqa: B904
@@ -285,7 +302,7 @@ class Module(Layer):
     def clearState(self: Self) -> Self:
         """Drop outputs, input gradients and scratch buffers."""
         own = vars(self)
-        for name in ("output", "gradInput", *self._state_fields, *self._torch7_buffers):
+        for name in ("output", "gradInput", "_py_write", *self._state_fields, *self._torch7_buffers):
             if isinstance(own.get(name), Tensor):
                 own[name] = own[name].new_empty(0)
             elif isinstance(own.get(name), list | dict):
@@ -317,9 +334,16 @@ class Module(Layer):
         return paths.features(self, input, layers)
 
     def _call(self, child: Any, method: str, input: Activity, *arguments: Any) -> Activity:
-        """Run a method of `child`. If it fails, the error learns the child's place."""
+        """Run a method of `child`. If it fails, the error learns the child's place.
+
+        For updateOutput, the one optional argument is the layer that made `input`, if that goes to `child` alone.
+        """
         try:
-            return getattr(child, method)(input, *arguments)
+            if method != "updateOutput":
+                return getattr(child, method)(input, *arguments)
+            output = _overwrite(child, input, *arguments) if child._overwrites() else child.updateOutput(input)
+            child._py_time = overwriting.now
+            return output
         except Exception as error:
             failure = located(error, child, input=input)
             failure._inside(self, next((label for label, other in self._children() if other is child), "?"))
@@ -327,12 +351,17 @@ class Module(Layer):
 
     def _call_backward(self, child: Module, input: Activity, gradOutput: Activity, step: Pass) -> Activity:
         """Pass `step` on to `child`, and give the child's gradInput."""
-        if step.scale is None:
-            gradInput = self._call(child, step.method, input, gradOutput)
+        method, time = step.method, child._py_time
+        if time < overwriting.now and child._backward_reads_values:
+            arguments = (gradOutput,) if step.scale is None else (gradOutput, step.scale)
+            with autodiff.substituted(child, {"output": overwriting.as_of(child.output, time)}):
+                gradInput = self._call(child, method, overwriting.as_of(input, time), *arguments)
+        elif step.scale is None:
+            gradInput = self._call(child, method, input, gradOutput)
         else:
-            gradInput = self._call(child, step.method, input, gradOutput, step.scale)
+            gradInput = self._call(child, method, input, gradOutput, step.scale)
         if gradInput is not None:
-            child.gradInput = gradInput
+            child.gradInput = gradInput if child._py_write is None else child._py_write.settled(gradInput)
         return child.gradInput
 
     def listModules(self) -> list[Module]:
@@ -396,6 +425,18 @@ class Module(Layer):
 
     def __repr__(self) -> str:
         return tree(self)
+
+
+def _overwrite(layer: Module, input: Activity, source: Module | None = None) -> Activity:
+    """Run an in-place layer, and record its write unless no other layer can notice."""
+    layer._py_write = None
+    if (source is not None and source._output_is_scratch) or not tensors_of(input):
+        return layer.updateOutput(input)
+    write = overwriting.Write(layer, input)
+    output = layer.updateOutput(input)
+    if isinstance(output, Tensor) and overwriting.may_overlap(output, write.target):
+        layer._py_write = write
+    return output
 
 
 class Replayed(Module):

@@ -14,7 +14,7 @@ from ...functional.shape import shaped
 from ...functional.table import join, join_centred, listed
 from ..core.activity import Activity, describe, total
 from ..core.arguments import from_one
-from ..core.container import Container
+from ..core.container import Branching
 from ..core.module import Formula, Module, Pass
 from ..core.registry import register
 from .table import OfTable, entries, unjoined
@@ -25,7 +25,7 @@ _SHARED_BY_CLONES = ("weight", "bias", "gradWeight", "gradBias")
 
 
 @register("nn.ParallelTable")
-class ParallelTable(OfTable, Container):
+class ParallelTable(OfTable, Branching):
     """Gives each module its own entry of a list, or row of a tensor, and lists their outputs.
 
     Shape: `[x1, ..., xn] -> [y1, ..., yn]`.
@@ -40,22 +40,23 @@ class ParallelTable(OfTable, Container):
     def updateOutput(self, input: Activity) -> list[Activity]:
         if not isinstance(input, list | tuple | Tensor) or len(input) < len(self.modules):
             raise ValueError(f"the input must be a list of {len(self.modules)}, not {describe(input)}")
-        self.output = [self._call(module, "updateOutput", x) for module, x in zip(self.modules, input, strict=False)]
+        self.output = self._forward_each(input)
         return self.output
 
     def _backward(self, input: Activity, gradOutput: Activity, step: Pass) -> list[Activity]:
-        gradients = entries(gradOutput, len(self.modules))
-        return [self._call_backward(m, input[i], gradients[i], step) for i, m in enumerate(self.modules)]
+        count = len(self.modules)
+        return self._backward_each([input[i] for i in range(count)], entries(gradOutput, count), step)
 
 
 @register("nn.Concat")
-class Concat(Container):
+class Concat(Branching):
     """Gives the input to every module, and concatenates their outputs along `dimension`.
 
     Shape: `x -> (..., sum of the outputs' sizes, ...)`.
     """
 
     _print_style: ClassVar[str] = "branches"
+    _output_is_scratch: ClassVar[bool] = True
 
     def __init__(self, dimension: int) -> None:
         super().__init__()
@@ -69,14 +70,12 @@ class Concat(Container):
         return unjoined(gradOutput, outputs, from_one(self.dimension))
 
     def updateOutput(self, input: Activity) -> Tensor:
-        for module in self.modules:
-            module.output = self._call(module, "updateOutput", input)
-        self.output = self._joining()([module.output for module in self.modules])
+        self.output = self._joining()(self._forward_each([input] * len(self.modules)))
         return self.output
 
     def _backward(self, input: Activity, gradOutput: Tensor, step: Pass) -> Activity:
         gradients = self._unjoined(gradOutput, [module.output for module in self.modules])
-        parts = [self._call_backward(m, input, g, step) for m, g in zip(self.modules, gradients, strict=True)]
+        parts = self._backward_each([input] * len(self.modules), gradients, step)
         return total(parts) if step.wants_input else None
 
 
@@ -106,7 +105,7 @@ def _centre(tensor: Tensor, size: Sequence[int]) -> Tensor:
 
 
 @register("nn.Parallel")
-class Parallel(Container):
+class Parallel(Branching):
     """Gives each module its own slice along `inputDimension`, and concatenates along `outputDimension`.
 
     Shape: `(..., number of modules, ...) -> (..., sum of the outputs' sizes, ...)`.
@@ -126,25 +125,21 @@ class Parallel(Container):
         return slices
 
     def updateOutput(self, input: Tensor) -> Tensor:
-        outputs = []
-        for module, x in zip(self.modules, self._slices(input), strict=False):
-            module.output = self._call(module, "updateOutput", x)
-            outputs.append(module.output)
-        self.output = join(outputs, from_one(self.outputDimension))
+        self.output = join(self._forward_each(self._slices(input)), from_one(self.outputDimension))
         return self.output
 
     def _backward(self, input: Tensor, gradOutput: Tensor, step: Pass) -> Tensor | None:
         slices = self._slices(input)
         used = self.modules[: len(slices)]
         gradients = unjoined(gradOutput, [module.output for module in used], from_one(self.outputDimension))
-        parts = [self._call_backward(m, x, g, step) for m, x, g in zip(used, slices, gradients, strict=True)]
+        parts = self._backward_each(slices, gradients, step)
         if not step.wants_input:
             return None
         return torch.stack([shaped(part, slices[0].shape) for part in parts], from_one(self.inputDimension))
 
 
 @register("nn.MapTable")
-class MapTable(OfTable, Container):
+class MapTable(OfTable, Branching):
     """Gives each entry of a list to its own clone of `module`. Unless `shared` is false, they share parameters.
 
     As in Torch7, `parameters()` lists those of every clone, and `updateParameters` steps shared ones once.
@@ -184,13 +179,12 @@ class MapTable(OfTable, Container):
 
     def updateOutput(self, input: Activity) -> list[Activity]:
         self._extend(len(listed(input)))
-        self.output = [self._call(module, "updateOutput", x) for module, x in zip(self.modules, input, strict=False)]
+        self.output = self._forward_each(input)
         return self.output
 
     def _backward(self, input: Activity, gradOutput: Activity, step: Pass) -> list[Activity]:
         self._extend(len(input))
-        gradients = entries(gradOutput, len(input))
-        return [self._call_backward(m, x, g, step) for m, x, g in zip(self.modules, input, gradients, strict=False)]
+        return self._backward_each(input, entries(gradOutput, len(input)), step)
 
     def updateParameters(self, learningRate: float) -> None:
         for module in self.modules[:1] if self.shared else self.modules:

@@ -44,6 +44,7 @@ class Linear(Module):
     """
 
     _gradInput_is_optional: ClassVar[bool] = True
+    _output_is_scratch: ClassVar[bool] = True
     _state_fields: ClassVar[tuple[str, ...]] = ("addBuffer",)
 
     weight: Tensor

@@ -107,6 +107,9 @@ class Dropout(_Random):
     def _draws(self) -> bool:
         return self.p > 0 and bool(self.train or self.stochastic_inference)
 
+    def _overwrites(self) -> bool:
+        return self.inplace and (self._draws() or not self.v2)
+
     def _noise_size(self, input: Tensor) -> tuple[int, ...]:
         return (1, *input.shape[1:]) if self.mono else input.shape
 

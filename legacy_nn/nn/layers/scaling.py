@@ -17,6 +17,7 @@ from ..core.arguments import flag, sizes
 from ..core.changed import Changed, ChangedForSomeInputs
 from ..core.initialisation import reset_uniform
 from ..core.module import Formula, Module, Pass
+from ..core.overwriting import Write
 from ..core.parameterless import ShapePreserving
 from ..core.registry import register
 
@@ -124,6 +125,8 @@ class CAdd(_Shifting):
 
 
 class _Scaling(_OnceSized):
+    _output_is_scratch: ClassVar[bool] = True
+
     weight: Tensor
 
     def _make_weight(self, size: Any) -> None:
@@ -197,14 +200,23 @@ class Mul(ChangedForSomeInputs, _Scaling):
 
 
 class _WithConstant(ShapePreserving):
-    inplace: bool = False
+    _backward_reads_values: ClassVar[bool] = False
+    _state_fields: ClassVar[tuple[str, ...]] = ("_py_restoration",)
 
-    def _restore(self, undo: Callable[[], Tensor]) -> None:
-        """Give the previous layer its output back, and keep ours for the next layer's accGradParameters."""
-        self.output = self.output.clone()
-        # Only this mode may change a tensor that was made in it.
-        with torch.inference_mode():
-            undo()
+    inplace: bool = False
+    _py_restoration: Write | None = None
+
+    def _compute(self, input: Tensor) -> Tensor:
+        self._py_restoration = None
+        return super()._compute(input)
+
+    def _restore(self, input: Tensor, undo: Callable[[], Tensor]) -> None:
+        """Give `input` its values back, once for each forward."""
+        if self._py_restoration is None:
+            self._py_restoration = Write(self, input)
+            # Only this mode may change a tensor that was made in it.
+            with torch.inference_mode():
+                undo()
 
 
 @register("nn.MulConstant")
@@ -229,7 +241,7 @@ class MulConstant(_WithConstant):
     def _input_gradient(self, input: Tensor, gradOutput: Tensor) -> Tensor:
         gradInput = gradOutput * self.constant_scalar
         if self.inplace:
-            self._restore(partial(input.div_, self.constant_scalar))
+            self._restore(input, partial(input.div_, self.constant_scalar))
         return gradInput
 
 
@@ -253,5 +265,5 @@ class AddConstant(_WithConstant):
             return gradOutput
         # gradOutput may be the output itself, which is about to change.
         gradInput = gradOutput.clone()
-        self._restore(partial(add_constant, input, -self.constant_scalar, inplace=True))
+        self._restore(input, partial(add_constant, input, -self.constant_scalar, inplace=True))
         return gradInput

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor
@@ -71,6 +71,8 @@ class JoinTable(OfTable, Parameterless):
 
     Shape: `[(..., a, ...), (..., b, ...), ...] -> (..., a + b + ..., ...)`.
     """
+
+    _output_is_scratch: ClassVar[bool] = True
 
     nInputDims: int | None = None
 

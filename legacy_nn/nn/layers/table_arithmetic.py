@@ -12,6 +12,7 @@ from ...functional import table
 from ...functional.shape import shaped
 from ...t7.values import Storage
 from ..core.module import Formula
+from ..core.overwriting import may_overlap
 from ..core.parameterless import Parameterless
 from ..core.registry import register
 from .table import OfTable
@@ -35,17 +36,28 @@ class CAddTable(OfTable, Parameterless):
     Shape: `n x [(...)] -> (...)`.
     """
 
+    _backward_reads_values: ClassVar[bool] = False
+
     inplace: bool = False
 
     def __init__(self, ip: bool | None = False) -> None:
         super().__init__()
         self.inplace = bool(ip)
 
+    @property
+    def _output_is_scratch(self) -> bool:  # type: ignore[override]
+        return self._py_write is None
+
     def formula(self) -> Formula:
         return partial(table.add_all, inplace=self.inplace)
 
     def _input_gradient(self, input: Sequence[Tensor], gradOutput: Tensor) -> list[Tensor]:
-        return [shaped(gradOutput, x.shape) for x in input]
+        gradients = [shaped(gradOutput, x.shape) for x in input]
+        for place in range(len(input) - 1, 1, -1) if self.inplace else ():
+            # An entry that is the first one again has become the sum of those before it.
+            if may_overlap(input[place], input[0]) and input[place].data_ptr() == input[0].data_ptr():
+                gradients[1:place] = [each + shaped(gradients[place], each.shape) for each in gradients[1:place]]
+        return gradients
 
 
 @register("nn.CMulTable")

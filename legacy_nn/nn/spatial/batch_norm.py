@@ -34,6 +34,7 @@ class BatchNormalization(Module):
     """
 
     _version: ClassVar[int] = 2
+    _output_is_scratch: ClassVar[bool] = True
     _state_fields: ClassVar[tuple[str, ...]] = (
         *("_py_input", "_py_statistics", "save_mean", "save_std", "_input", "_gradOutput"),
         *("buffer", "buffer2", "centered", "std", "normalized"),

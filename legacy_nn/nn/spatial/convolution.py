@@ -29,6 +29,7 @@ __all__ = [
 class Convolution(Filter, Windowed):
     """Correlates the input planes with `weight` (nOutputPlane, nInputPlane, *kernel), and adds `bias`."""
 
+    _output_is_scratch: ClassVar[bool] = True
     # The fields that are printed after the padding, if they differ from the second value.
     _printed_last: ClassVar[tuple[str, int | None] | None] = None
 

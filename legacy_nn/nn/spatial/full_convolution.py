@@ -25,6 +25,7 @@ class FullConvolution(Convolution):
     Each axis grows to `(size - 1) * d - 2 * pad + k + adj`. For an input `[x, like]`, `adj` follows the size of `like`.
     """
 
+    _output_is_scratch: ClassVar[bool] = True
     _printed_last: ClassVar[tuple[str, int | None] | None] = ("adj", 0)
     _torch7_buffers: ClassVar[tuple[str, ...]] = ("ones", "finput", "fgradInput")
     _adjustment: tuple[int, ...]

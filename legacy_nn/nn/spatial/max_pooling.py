@@ -24,6 +24,7 @@ _BACKWARD = {2: _aten.max_pool2d_with_indices_backward.default, 3: _aten.max_poo
 class MaxPooling(Pooling):
     """The largest value in each window. The stride defaults to the kernel size."""
 
+    _output_is_scratch: ClassVar[bool] = True
     _state_fields: ClassVar[tuple[str, ...]] = ("_py_input", "_py_positions", "_py_indices")
     # The fields in which forward leaves the size of its input.
     _size_fields: ClassVar[tuple[str, ...]]

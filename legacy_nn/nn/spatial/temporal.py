@@ -31,6 +31,8 @@ class TemporalConvolution(Filter):
     Shape: `([N,] T, inputFrameSize) -> ([N,] (T - kW) // dW + 1, outputFrameSize)`.
     """
 
+    _output_is_scratch: ClassVar[bool] = True
+
     inputFrameSize: int
     outputFrameSize: int
     kW: int

@@ -19,6 +19,7 @@ from ...nn.spatial.window import checked_gradient
 class InstanceNorm(Module):
     """Normalises each plane of each image by its own statistics, in both modes. Then `weight` and `bias` apply."""
 
+    _output_is_scratch: ClassVar[bool] = True
     _state_fields: ClassVar[tuple[str, ...]] = ("_py_kept",)
     # The last input, and what the kernel found in it.
     _py_kept: tuple[Any, ...] | None = None

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
+from ...nn.core import overwriting
 from ...nn.core.activity import Activity, add, describe, is_absent, total
 from ...nn.core.container import Container
 from ...nn.core.module import Module, Pass
@@ -30,6 +31,8 @@ class Step(NamedTuple):
     select: int | None
     # The length that the result must have, where later steps select from it.
     parts: int | None
+    # The node that makes the step's first input, if no other step reads that.
+    source: Data | None = None
 
     @property
     def module(self) -> Module | None:
@@ -49,6 +52,12 @@ def _bare(values: list[Activity]) -> Activity:
     return values[0] if len(values) == 1 else values
 
 
+def _with_sources(steps: list[Step]) -> tuple[Step, ...]:
+    readers = Counter(slot for step in steps for slot in step.inputs)
+    sources = {slot: step.data for slot, step in enumerate(steps, 1) if readers[slot] == 1}
+    return tuple(step._replace(source=sources.get(step.inputs[0])) if step.inputs else step for step in steps)
+
+
 @register("nn.gModule")
 class gModule(Container):
     """The graph that leads from the nodes `inputs` to the nodes `outputs`.
@@ -59,6 +68,8 @@ class gModule(Container):
     """
 
     _py_plan: tuple[Step, ...] | None = None
+    # The time at which each slot was filled, by the clock of `overwriting`, if a write was recorded meanwhile.
+    _py_times: tuple[int, ...] = ()
 
     forwardnodes: list[Node]
     backwardnodes: list[Node]
@@ -105,19 +116,19 @@ class gModule(Container):
                 slots[id(data)] = len(steps)
             if not steps or steps[-1].data is not self.outnode.data:
                 raise ValueError("forwardnodes does not end with outnode")
-            self._py_plan = tuple(steps)
+            self._py_plan = _with_sources(steps)
         return self._py_plan
 
     def updateOutput(self, input: Activity) -> Activity:
         if self.nInputs > 1:
             _require_list(input, self.nInputs, "the input")
-        values = [input]
-        for data, inputs, select, parts in self._plan():
+        values, times = [input], [overwriting.now]
+        for data, inputs, select, parts, source in self._plan():
             given = data["input"] = [values[slot] for slot in inputs]
             value = _bare(given)
             module = data.get("module")
             if module is not None:
-                value = self._call(module, "updateOutput", value)
+                value = self._call(module, "updateOutput", value, source.get("module") if source else None)
             elif select is not None:
                 if not isinstance(value, list | tuple):
                     raise ValueError(f"only a list can be split, not {describe(value)}")
@@ -125,6 +136,8 @@ class gModule(Container):
             if parts is not None:
                 _require_list(value, parts, "a value that is split")
             values.append(value)
+            times.append(overwriting.now)
+        self._py_times = () if times[0] == times[-1] else tuple(times)
         self.output = values[-1]
         return self.output
 
@@ -136,7 +149,8 @@ class gModule(Container):
         if len(plan[-1].inputs) > 1:
             _require_list(gradOutput, len(plan[-1].inputs), "gradOutput")
         gradients: list[Activity] = [*[None] * len(plan), gradOutput]
-        for data, inputs, select, _ in reversed(plan):
+        times = self._py_times
+        for data, inputs, select, *_ in reversed(plan):
             gradient = gradients.pop()
             module = data.get("module")
             if module is not None:
@@ -145,13 +159,12 @@ class gModule(Container):
                 data["gradOutput"] = [gradient]
                 gradient = self._call_backward(module, _bare(data["input"]), gradient, step)
             elif select is not None:
-                self._place(gradients, inputs[0], select, gradient)
-                continue
-            if len(inputs) == 1:
-                gradients[inputs[0]] = add(gradients[inputs[0]], gradient)
-            elif not is_absent(gradient):
-                for slot, part in zip(inputs, gradient, strict=False):
-                    gradients[slot] = add(gradients[slot], part)
+                gradient = [*[None] * select, gradient]
+            parts = [gradient] if len(inputs) == 1 else () if is_absent(gradient) else gradient
+            for place, (slot, part) in enumerate(zip(inputs, parts, strict=False)):
+                if times and "input" in data:
+                    part = overwriting.unwound(data["input"][place], part, times[slot], times[len(gradients) - 1])
+                gradients[slot] = part if gradients[slot] is None else add(gradients[slot], part)
         return gradients[0]
 
     def _accumulate(self, step: Pass) -> None:
@@ -160,12 +173,6 @@ class gModule(Container):
                 if not data.get("gradOutput"):
                     raise ValueError(f"{step.method} needs an updateGradInput first")
                 self._call_backward(data["module"], _bare(data["input"]), total(data["gradOutput"]), step)
-
-    @staticmethod
-    def _place(gradients: list[Activity], slot: int, index: int, gradient: Activity) -> None:
-        table = gradients[slot] = list(gradients[slot] or ())
-        table += [None] * (index + 1 - len(table))
-        table[index] = add(table[index], gradient)
 
     def findNode(self, name: str) -> Node:
         """The node annotated with this name, here or in a graph further in. `node.module.output` is its value."""
