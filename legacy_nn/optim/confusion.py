@@ -100,6 +100,8 @@ class ConfusionMatrix(LuaObject):
         lines.append(f" + global correct: {self.totalValid * 100:.14g}%")
         return "\n".join(lines)
 
+    __repr__ = __str__
+
     def render(self, sortmode: str = "score", display: bool = False, block: int = 25, legendwidth: int = 200) -> Tensor:
         """Draw each row as percentages, with its class's name and share of the targets.
 

@@ -237,7 +237,11 @@ local function class_field(value, key)
    return type(class) == 'table' and raw_get(class, key) or nil
 end
 
-function torch.typename(value) return class_field(value, '__typename') end
+function torch.typename(value)
+   local name = class_field(value, '__typename')
+   if name then return name end
+end
+
 function torch.version(value) return class_field(value, '__version') end
 function torch.type(value) return torch.typename(value) or type(value) end
 function torch.setmetatable(t, name) return setmetatable(t, class_named(name)) end

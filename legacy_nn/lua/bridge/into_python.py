@@ -16,6 +16,7 @@ from ...nn.core.base import Layer
 from ...nn.core.container import Container
 from ...nn.core.criterion import Criterion
 from ...nn.core.module import Module
+from ...nn.core.printing import to_the_letter
 from ...packages.rnn import AbstractRecurrent
 from ...t7.layout import tensor_type
 from ...t7.sharing import storage_key
@@ -53,6 +54,8 @@ def method_for_lua(runtime: Runtime, cls: type, name: str) -> Any:
     if name == "type":
         return runtime.function(partial(_cast, runtime, method))
     special = {"__init": _construct, "parameters": _parameters}.get(name)
+    if name == "__tostring__":
+        return for_lua(runtime, method, partial(to_the_letter, method))
     if name in RESULT_FIELDS:
         return for_lua(runtime, method, partial(_reusing, RESULT_FIELDS[name], method))
     return for_lua(runtime, method, special and partial(special, runtime, method))

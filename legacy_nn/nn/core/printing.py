@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from contextvars import ContextVar
 from typing import Any
 
@@ -10,6 +11,16 @@ from ...t7.values import typename
 
 # How many summaries are being written, one inside another. A field that a summary prints may hold any module.
 _summaries = ContextVar("summaries", default=0)
+_to_the_letter = ContextVar("to the letter", default=False)
+
+
+def to_the_letter(text_of: Callable[[Any], str], module: Any) -> str:
+    """`text_of(module)` without what we add to Torch7's: the children of any container, and the name of any chain."""
+    outer = _to_the_letter.set(True)
+    try:
+        return text_of(module)
+    finally:
+        _to_the_letter.reset(outer)
 
 
 def heading(module: Any) -> str:
@@ -36,8 +47,10 @@ def tree(module: Any) -> str:
     style = getattr(module, "_print_style", "list")
     if style == "decorator" and len(children) == 1:
         return f"{title} @ {children[0][1]}"
-    if style == "leaf" or (not children and style == "list"):
+    if style == "leaf" or (style == "list" and (_to_the_letter.get() or not children)):
         return title
+    if style == "chain" and _to_the_letter.get():
+        title = "nn.Sequential"
     if style == "branches":
         lines = ["input"]
         for position, (label, text) in enumerate(children, 1):
