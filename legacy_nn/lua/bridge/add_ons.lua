@@ -7,13 +7,62 @@ local extras = {}
 function extras.nngraph(nngraph)
    graph = host.partial('graph', {})
    package.loaded.graph = graph
-   host.supply(torch.getmetatable('nngraph.Node'), {__sub__ = nn.Module.__sub__})
    nngraph.setDebug, nngraph.annotateNodes = do_nothing, do_nothing
    function nngraph.nest(...) return python.nest(select('#', ...) == 1 and (...) or {...}) end
+
+   local Node, methods = torch.getmetatable('nngraph.Node'), {__sub__ = nn.Module.__sub__}
+   local split = Node.split
+
+   function methods:split(count)
+      local parts, label = {split(self, count)}, self.data.annotations._debugLabel
+      for i, part in ipairs(label and parts or {}) do part.data.annotations._debugLabel = label .. '-' .. i end
+      return unpack(parts)
+   end
+
+   function methods:graphNodeName() return self.data.annotations.name or 'Node' .. self.id end
+
+   function methods:label()
+      local annotations = self.data.annotations
+      return table.concat({self:graphNodeName(), annotations.description or '', tostring(self.data.module or '')}, '\n')
+   end
+   host.supply(Node, methods)
+end
+
+-- The layers that both nn and cudnn have. Those with a function are built anew, and the others keep their fields.
+local CONVERTIBLE = {
+   ReLU = function(layer) return layer.inplace end,
+   SpatialCrossMapLRN = function(layer) return layer.size, layer.alpha, layer.beta, layer.k end,
+}
+for name in ([[BatchNormalization SpatialBatchNormalization VolumetricBatchNormalization SpatialConvolution
+   SpatialDilatedConvolution SpatialFullConvolution VolumetricConvolution VolumetricFullConvolution SpatialMaxPooling
+   SpatialAveragePooling VolumetricMaxPooling VolumetricAveragePooling Tanh Sigmoid SoftMax LogSoftMax]]):gmatch('%a+') do
+   CONVERTIBLE[name] = true
 end
 
 function extras.cudnn(cudnn)
    cudnn.version, cudnn.benchmark, cudnn.fastest, cudnn.verbose = 5105, false, false, false
+
+   function cudnn.convert(net, target, is_excluded)
+      local source = target == nn and 'cudnn' or 'nn'
+      return net:replace(function(layer)
+         local name = torch.type(layer):match('^' .. source .. '%.(.*)')
+         local how = CONVERTIBLE[name or '']
+         if not how or (is_excluded and is_excluded(layer)) then return layer end
+         local converted = how == true and target[name].__factory() or target[name](how(layer))
+         for key, value in pairs(layer) do converted[key] = value end
+         if name == 'SpatialAveragePooling' and target == nn then
+            converted.divide = true
+            converted.count_include_pad = layer.mode ~= 'CUDNN_POOLING_AVERAGE_COUNT_EXCLUDE_PADDING'
+         end
+         return converted
+      end)
+   end
+end
+
+function extras.rnn(rnn)
+   for _, name in ipairs{'recursiveResizeAs', 'recursiveCopy', 'recursiveAdd', 'recursiveFill', 'recursiveType'} do
+      rnn[name] = nn.utils[name]
+   end
 end
 
 local members = rawget(_G, rock) or {}

@@ -112,17 +112,13 @@ function host.stock_class(name, parent, version, find_method, owns)
    return class
 end
 
-function host.forget_methods()
-   for _, entry in pairs(stock) do
-      for key in pairs(entry.methods) do entry.methods[key] = nil end
-   end
-end
-
 -- Gives one of our classes methods that only Lua sees. Our subclasses of it do not inherit `private` ones.
 function host.supply(class, inherited, private)
    for key, method in pairs(inherited) do stock[class].inherited[key] = method end
    for key, method in pairs(private or {}) do stock[class].private[key] = method end
-   host.forget_methods()
+   for _, entry in pairs(stock) do
+      for key in pairs(entry.methods) do entry.methods[key] = nil end
+   end
 end
 
 -- Makes `class` answer to its name, as a member of `namespace` or of the table that its name gives.

@@ -100,6 +100,11 @@ class Fields:
     def _hidden(self) -> Mapping[Any, Any]:
         return self.value._py_origin.hidden if self.value._py_origin else {}
 
+    def _is_computed(self, name: str) -> bool:
+        """Whether our class works the field out when it is asked for, as pooling does its `indices`."""
+        member = getattr(type(self.value), name, None)
+        return isinstance(member, property) and member.fset is not None
+
     def get(self, key: Any) -> Any:
         owner = self.value
         if type(key) is str:
@@ -108,12 +113,16 @@ class Fields:
                 return own[key]
             if (default := field_defaults(type(owner)).get(key)) is not None:
                 return default
+            if self._is_computed(key):
+                return getattr(owner, key)
         return hidden.get(key) if (hidden := self._hidden()) else None
 
     def put(self, key: Any, item: Any, as_method: bool = False) -> None:
         owner = self.value
         is_name = type(key) is str and not key.startswith(("__", UNSAVED_PREFIX))
-        if is_name and item is None and field_defaults(type(owner)).get(key) is None:
+        if is_name and self._is_computed(key):
+            setattr(owner, key, item)
+        elif is_name and item is None and field_defaults(type(owner)).get(key) is None:
             vars(owner).pop(key, None)
         elif is_name and (as_method or key in vars(owner) or key not in reserved_names(type(owner))):
             vars(owner)[key] = item

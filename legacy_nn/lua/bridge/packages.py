@@ -14,7 +14,10 @@ from ...nn.core.base import move
 from ...nn.core.flatten import gather, plan
 from ...nn.core.registry import classes_named
 from ...packages import nngraph
+from ...packages.rnn.clones import shared_clone
+from ...packages.rnn.stepping import recurrent_in
 from ...t7.values import LuaObject
+from . import thnn
 from .into_python import for_lua
 
 if TYPE_CHECKING:
@@ -90,6 +93,7 @@ def _load_nn(runtime: Runtime) -> Any:
     namespace = runtime.run_shipped("bridge/nn.lua", runtime.table(python))
     runtime.run_shipped("bridge/nn_utils.lua", runtime.table(python))
     _publish_all(runtime, nn)
+    thnn.install(runtime)
     # Loading Torch7's nn builds an nn.Linear(1, 2) for its tests, which moves a seeded stream on.
     runtime.torch.generator.words(4)
     return namespace
@@ -102,9 +106,13 @@ def _load_add_on(runtime: Runtime, rock: str) -> Any:
     _publish_all(runtime, importlib.import_module(f"legacy_nn.packages.{package}"))
     if rock == "dpnn":
         runtime.classes.base_methods.update(_ADD_ON_METHODS.split())
-        runtime.host.forget_methods()
+        runtime.run_shipped("bridge/dpnn.lua", for_lua(runtime, _shared_clone))
     python = {"nest": for_lua(runtime, nngraph.nest)}
     return runtime.run_shipped("bridge/add_ons.lua", rock, runtime.table(python))
+
+
+def _shared_clone(module: nn.Module, is_step: bool = False) -> nn.Module:
+    return shared_clone(module, recurrent_in(module) if is_step else ())
 
 
 def publish_named(runtime: Runtime, name: str) -> None:

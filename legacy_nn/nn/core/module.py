@@ -62,6 +62,8 @@ class Module(Layer):
     _carried_fields: ClassVar[tuple[str, ...]] = ()
     # Whether `gradInput = None` switches updateGradInput off, as it does for Linear.
     _gradInput_is_optional: ClassVar[bool] = False
+    # Whether backward works on the None that such a layer gives.
+    _gradOutput_is_optional: ClassVar[bool] = False
     # Fields that each run of the formula moves on, which a second run for backward must leave alone.
     _running_fields: ClassVar[tuple[str, ...]] = ()
     # Whether the output's first tensor is new memory that backward does not read, so the next layer may overwrite it.
@@ -156,7 +158,7 @@ class Module(Layer):
         if "formula" in self.__dict__ and type(self).formula is not Module.formula:
             backward = partial(Module._backward, self)
         try:
-            if gradOutput is None:
+            if gradOutput is None and not self._gradOutput_is_optional:
                 raise ValueError("there is no gradOutput: the next layer's gradInput is None")
             if torch.is_grad_enabled():
                 with torch.no_grad():

@@ -41,6 +41,8 @@ class Identity(Parameterless):
     Shape: `x -> x`.
     """
 
+    _gradOutput_is_optional: ClassVar[bool] = True
+
     def formula(self) -> Formula:
         return partial(shape.identity)
 

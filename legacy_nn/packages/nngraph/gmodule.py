@@ -122,6 +122,7 @@ class gModule(Container):
     def updateOutput(self, input: Activity) -> Activity:
         if self.nInputs > 1:
             _require_list(input, self.nInputs, "the input")
+        self.innode.data["input"] = [input]
         values, times = [input], [overwriting.now]
         for data, inputs, select, parts, source in self._plan():
             given = data["input"] = [values[slot] for slot in inputs]
