@@ -109,13 +109,18 @@ class LuaLayer(LuaInstance, Layer):
 
 
 class _AsInLua(Layer):
-    """Torch7's base classes do nothing where ours would turn to a formula."""
+    """Torch7's base classes do nothing where ours would turn to a formula.
 
-    def updateOutput(self, *arguments: Activity) -> Activity:
-        return vars(self).get("output")
+    Some Lua classes define only `forward` and `backward`. For Python, the other methods are derived from those.
+    """
 
-    def updateGradInput(self, *arguments: Activity) -> Activity:
-        return vars(self).get("gradInput")
+    _lua_methods: ClassVar[frozenset[str]] = frozenset()
+
+    def updateOutput(self: Any, *arguments: Activity) -> Activity:
+        return self.forward(*arguments) if "forward" in self._lua_methods else vars(self).get("output")
+
+    def updateGradInput(self: Any, *arguments: Activity) -> Activity:
+        return self.backward(*arguments) if "backward" in self._lua_methods else vars(self).get("gradInput")
 
     def _upgrade(self, version: int) -> None:
         # Some files are stripped of the buffers that the constructor made.
@@ -128,17 +133,38 @@ class _AsInLua(Layer):
         return fields | {"_type": tensor_type(self._prototype().dtype)} if "_type" in fields else fields
 
 
-class BareModule(_AsInLua, Module):
-    """Lua's nn.Module. Unlike ours, it leaves `modules` alone."""
-
-    _typename: ClassVar[str] = "nn.Module"
-
+class _ModuleAsInLua(_AsInLua, Module):
     def __init__(self) -> None:
         Module.__init__(self)
         self._type = tensor_type(self.output.dtype, self.output.is_cuda)
 
+    def _has_only_backward(self) -> bool:
+        return self._lua_methods & {"backward", "updateGradInput", "accGradParameters"} == {"backward"}
+
+    def updateGradInput(self, input: Activity, gradOutput: Activity) -> Activity:  # type: ignore[override]
+        if not self._has_only_backward():
+            return vars(self).get("gradInput")
+        # Such a backward may not bear being run twice, so what it accumulates is set aside for accGradParameters.
+        gradients = list({id(gradient): gradient for gradient in self.parameters()[1]}.values())
+        before = [gradient.clone() for gradient in gradients]
+        gradInput = self.backward(input, gradOutput, 1)
+        self._py_increments = []
+        for gradient, earlier in zip(gradients, before, strict=True):
+            self._py_increments.append((gradient, gradient - earlier))
+            gradient.copy_(earlier)
+        return gradInput
+
     def accGradParameters(self, input: Activity, gradOutput: Activity, scale: float = 1) -> None:
-        pass
+        if self._has_only_backward() and "_py_increments" not in vars(self):
+            self.updateGradInput(input, gradOutput)
+        for gradient, increment in vars(self).pop("_py_increments", ()):
+            gradient.add_(increment, alpha=scale)
+
+
+class BareModule(_ModuleAsInLua):
+    """Lua's nn.Module. Unlike ours, it does not pass its mode on to `modules`."""
+
+    _typename: ClassVar[str] = "nn.Module"
 
     def training(self) -> BareModule:
         self.train = True
@@ -149,15 +175,13 @@ class BareModule(_AsInLua, Module):
         return self
 
 
-class BareContainer(_AsInLua, Container):
+class BareContainer(_ModuleAsInLua, Container):
     """Lua's nn.Container."""
 
     _typename: ClassVar[str] = "nn.Container"
 
-    accGradParameters = BareModule.accGradParameters
-
     def __init__(self) -> None:
-        BareModule.__init__(self)  # type: ignore[arg-type]
+        _ModuleAsInLua.__init__(self)
         self.modules = []
 
     def _backward(self, input: Activity, gradOutput: Activity, step: Pass) -> None:

@@ -116,6 +116,8 @@ def _conventional(owner: Any, name: str, arguments: Sequence[Any], result: Any) 
     if name in ("parameters", "getParameters"):
         parts = result if type(result) is tuple else (result, None)
         return tuple([] if part is None else part for part in parts) if isinstance(owner, Module) else result
+    if name in ("accGradParameters", "accUpdateGradParameters") and isinstance(owner, Module):
+        return None
     if name in _CHAINED and isinstance(owner, Layer):
         return owner if result is None else result
     if name not in RESULT_FIELDS or not isinstance(owner, Layer):

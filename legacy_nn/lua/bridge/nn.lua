@@ -47,9 +47,15 @@ local function backward(self, input, gradOutput, scale)
    return self.gradInput
 end
 
-host.supply(Module, {}, {forward = forward, backward = backward})
-host.supply(Container, {}, {forward = forward, backward = backward})
-host.supply(Criterion, {}, {forward = forward, backward = function(self, ...) return self:updateGradInput(...) end})
+for _, class in ipairs(python.bases) do
+   host.supply(class, {}, {
+      forward = forward,
+      backward = class ~= Criterion and backward or function(self, ...) return self:updateGradInput(...) end,
+      updateOutput = function(self) return self.output end,
+      updateGradInput = function(self) return self.gradInput end,
+      accGradParameters = class ~= Criterion and function() end or nil,
+   })
+end
 
 -- Lua's tensorCache is a table. What has been converted is noted in a Python dict that goes with it.
 local cast_caches = setmetatable({}, {__mode = 'k'})
