@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import threading
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
@@ -41,11 +42,13 @@ class Classes:
 
     Attributes:
         base_methods: The methods of our base classes that Lua sees. Packages add theirs.
+        turns: Held while Python runs a Lua method, since a Lua state serves one thread at a time.
     """
 
     def __init__(self, runtime: Runtime) -> None:
         self.runtime, self._host = runtime, runtime.host
         self.base_methods = set(BASE_METHODS)
+        self.turns = threading.RLock()
         self._by_python: dict[Any, _Class] = {}
         self._by_table: dict[int, _Class] = {}
         # The methods of our classes that Lua has replaced, and the objects to which that applies.

@@ -18,6 +18,8 @@ from ...t7.values import LuaObject, table_items, typename
 if TYPE_CHECKING:
     from ..runtime import Runtime
 
+_COMPUTING = ("forward", "backward", "updateOutput", "updateGradInput", "accGradParameters")
+
 
 class LuaInstance(LuaObject):
     """The base of every class that has methods in Lua."""
@@ -106,6 +108,23 @@ class LuaLayer(LuaInstance, Layer):
 
     def _casts_itself(self) -> bool:
         return "type" in self._lua_methods
+
+    # Lua code finds memory as Torch7 would have left it. Our containers neither undo writes for it nor trust its own.
+
+    @property
+    def _computes_in_lua(self) -> bool:
+        return not self._lua_methods.isdisjoint(_COMPUTING)
+
+    def _overwrites(self) -> bool:
+        return not self._computes_in_lua and super()._overwrites()  # type: ignore[misc]
+
+    @property
+    def _backward_reads_values(self) -> bool:
+        return not self._computes_in_lua and super()._backward_reads_values  # type: ignore[misc]
+
+    @property
+    def _output_is_scratch(self) -> bool:
+        return not self._computes_in_lua and super()._output_is_scratch  # type: ignore[misc]
 
 
 class _AsInLua(Layer):

@@ -83,6 +83,7 @@ def _outermost(runtime: Runtime, owner: Any, name: str, arguments: Sequence[Any]
     """Unless Lua is running already: no autograd, and new tensors of the type and device that the call works in."""
     with ExitStack() as stack:
         if RUNNING.get(None) is not runtime:
+            stack.enter_context(runtime.classes.turns)
             stack.enter_context(torch.inference_mode(False))
             stack.enter_context(torch.no_grad())
             if name not in CASTS:
