@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 from typing import Annotated
 
 import typer
@@ -23,6 +24,8 @@ def th(
     from ..lua.errors import LuaError
     from ..lua.th import run
 
+    # PyTorch's own objects never die, so Python's collector need not walk them as the script makes more.
+    gc.freeze()
     try:
         status = run(
             script, arguments or (), statements=statements or (), libraries=libraries or (), interactive=interactive

@@ -72,7 +72,7 @@ local function report(problem)
    return {
       value,
       printable and type(message) == 'string' and message or '(error object is not a string)',
-      inner_traceback or traceback('', 2):sub(2):gsub('\n\t%[legacy_nn%][^\n]*', ''),
+      inner_traceback or traceback('', 2):sub(2):gsub('\n\t%[legacy_nn%][^\n]*', ''):gsub('\n\t%[C%][^\n]*', ''),
       is_python(problem),
    }
 end

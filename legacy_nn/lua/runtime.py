@@ -14,7 +14,6 @@ from lupa.lua52 import LuaRuntime
 from torch import Tensor
 
 from ..files.loading import LuaClasses, revive
-from ..t7.traversal import holders
 from ..t7.values import TorchObject
 from . import dialect, posix
 from .bridge import packages
@@ -134,10 +133,9 @@ class Runtime:
         """A copy of a Lua value. Modules are not copied: they are Python's already."""
         return self.values.to_python(value, Keeping.NOTHING)
 
-    def from_file(self, value: Any, size: int) -> Any:
-        """Lua's form of what our parser read from `size` bytes."""
-        objects = [holder for holder in holders(value) if type(holder) is TorchObject]
-        revive(objects[::-1], "torch.load", size, self.saved_classes)
+    def from_file(self, value: Any, objects: list[TorchObject], size: int) -> Any:
+        """Lua's form of a `value` that our parser read from `size` bytes, with the `objects` that it found."""
+        revive(objects, "torch.load", size, self.saved_classes)
         return self.values.to_lua(value)
 
     def note_new(self, tensor: Tensor) -> None:

@@ -31,6 +31,7 @@ from .values import (
 
 # Reads one record that holds other values. It yields the record of each that has one, and is sent that value.
 Record = Generator[Any, Any, Any]
+DeviceOf = Callable[[str], str]
 
 _VERSION = re.compile(rb"V ([0-9]{1,9})")
 
@@ -49,10 +50,15 @@ class Parser:
     """Reads the top-level values of one file. Objects come out inert, as TorchObject.
 
     With an `opener`, storages are skipped, and tensors come out as LazyTensors that read through it.
+    With `device_of`, a tensor goes to the device that it gives for the name of the tensor's type.
     """
 
     def __init__(
-        self, decoder: Decoder, opener: Opener | None = None, progress: Callable[[], None] | None = None
+        self,
+        decoder: Decoder,
+        opener: Opener | None = None,
+        progress: Callable[[], None] | None = None,
+        device_of: DeviceOf | None = None,
     ) -> None:
         self.objects: list[TorchObject] = []
         self.lazy_tensors: list[LazyTensor] = []
@@ -68,6 +74,7 @@ class Parser:
         self._decoder = decoder
         self._opener = opener
         self._progress = progress
+        self._device_of = device_of
         self._by_index: dict[int, Any] = {}
         self._print_guard = PrintGuard()
         # Steps that wait until every table of the current top-level value exists.
@@ -183,6 +190,8 @@ class Parser:
             return None, self._tensor(index, name)
         if name in layout.STORAGE_TYPES:
             storage = self._by_index[index] = self._storage(layout.STORAGE_TYPES[name])
+            if self._device_of:
+                storage.tensor = storage.tensor.to(self._device_of(name.replace("Storage", "Tensor")))
             return storage, None
         if not name or "\0" in name:
             raise FormatError("the file is damaged: there are zeros in the place of a class's name")
@@ -217,7 +226,7 @@ class Parser:
             raise FormatError(f"the file is damaged: a {printable(name)} is not followed by its storage")
         tensor: Any
         if rank == 0:
-            tensor = torch.empty(0, dtype=dtype, device="cpu")
+            tensor = torch.empty(0, dtype=dtype, device=self._device_of(name) if self._device_of else "cpu")
         elif not isinstance(storage.tensor, LazyTensor):
             tensor = strided_view(storage.tensor, first - 1, sizes, strides)
         elif 0 in sizes:

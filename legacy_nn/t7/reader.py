@@ -21,7 +21,7 @@ from .decoding import AsciiDecoder, BinaryDecoder, Decoder
 from .errors import FormatError, Truncated, printable
 from .identify import HEAD_SIZE, encoding_of
 from .lazy import LazyTensor
-from .parser import Parser
+from .parser import DeviceOf, Parser
 from .payloads import FileOnDisk, Opener, Stamp
 from .values import TorchObject
 
@@ -64,14 +64,16 @@ def source_name(source: Source) -> str:
     return printable(name, 1000) if name and isinstance(name, str) else "the input"
 
 
-def read(source: Source) -> Contents:
+def read(source: Source, device_of: DeviceOf | None = None) -> Contents:
     """Parse a whole file."""
-    with reading(source) as contents:
+    with reading(source, device_of=device_of) as contents:
         return contents
 
 
 @contextmanager
-def reading(source: Source, *, lazy: bool = False, progress: Progress | None = None) -> Iterator[Contents]:
+def reading(
+    source: Source, *, lazy: bool = False, progress: Progress | None = None, device_of: DeviceOf | None = None
+) -> Iterator[Contents]:
     """Parse a file. With `lazy` its tensors are LazyTensors, which outlive the block if the contents have a `stamp`.
 
     A FormatError from the block gets the file's name.
@@ -87,7 +89,7 @@ def reading(source: Source, *, lazy: bool = False, progress: Progress | None = N
                 shutil.copyfileobj(file, spool)
                 file = spool._file
                 file.seek(0)
-            yield _parse(file, lazy, progress)
+            yield _parse(file, lazy, progress, device_of)
         except FormatError as error:
             raise FormatError(f"{source_name(source)}: {error}") from error.__cause__
         except (EOFError, BadGzipFile, LZMAError, zlib.error) as error:
@@ -102,7 +104,7 @@ def _path_of(file: IO[bytes]) -> str | None:
     return os.path.realpath(raw.name) if os.path.samestat(os.stat(raw.name), os.fstat(raw.fileno())) else None
 
 
-def _parse(file: IO[bytes], lazy: bool, progress: Progress | None) -> Contents:
+def _parse(file: IO[bytes], lazy: bool, progress: Progress | None, device_of: DeviceOf | None) -> Contents:
     start = file.tell()
     encoding, advice = encoding_of(file.read(HEAD_SIZE)), _COPY_AGAIN
     if encoding == "windows":
@@ -126,7 +128,7 @@ def _parse(file: IO[bytes], lazy: bool, progress: Progress | None) -> Contents:
         file.seek(start)
         decoder = decoder_for(file, end)
         opener: Opener = FileOnDisk(path, stamp, decoder_for) if path and stamp else partial(nullcontext, decoder)
-        return Attempt(decoder, Parser(decoder, opener if lazy else None, report), description)
+        return Attempt(decoder, Parser(decoder, opener if lazy else None, report, device_of), description)
 
     chosen = attempt(8) if encoding == "ascii" else with_right_longs(attempt)
     # Putting another file in its place does no harm here, and changes neither of these.

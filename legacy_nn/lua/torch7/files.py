@@ -33,8 +33,8 @@ _LONGEST_NUMBER = 400
 _OPEN: WeakSet[File] = WeakSet()
 
 
-def _cuda_device() -> str:
-    return "cuda" if torch.cuda.is_available() else "cpu"
+def _device_of(tensor_type: str) -> str:
+    return current().torch.placement(tensor_type)[1]
 
 
 def _write(file: IO[bytes], value: Any, mode: str | None) -> None:
@@ -45,8 +45,8 @@ def _write(file: IO[bytes], value: Any, mode: str | None) -> None:
 
 
 def _read(source: Source) -> Any:
-    contents = read(source)
-    value = current().from_file(contents.values[0], contents.size)
+    contents = read(source, _device_of)
+    value = current().from_file(contents.values[0], contents.objects, contents.size)
     current().collect()
     return value
 
@@ -164,10 +164,11 @@ class File:
         if self._parser is None or not self.flags["Referenced"]:
             binary = BinaryDecoder(stream, end, self.byte_order, self.long_size)
             self._decoder = binary if self.flags["Binary"] else AsciiDecoder(stream, end)
-            self._parser = Parser(self._decoder)
+            self._parser = Parser(self._decoder, device_of=_device_of)
         self._decoder.end = end
         value = self._parser.value()
-        return current().from_file(value, end)
+        objects, self._parser.objects = self._parser.objects, []
+        return current().from_file(value, objects, end)
 
     def writeObject(self, value: Any = None, *_: Any) -> None:
         stream = self._for("w")
