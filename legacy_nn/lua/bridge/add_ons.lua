@@ -59,6 +59,22 @@ function extras.cudnn(cudnn)
    end
 end
 
+-- Other layers call stn's C. A repository with a sampler of its own may have other C under the same names.
+function extras.stn()
+   if host.is_reserved('nn.BilinearSamplerBHWD') then return end
+   local Sampler, functions = nn.BilinearSamplerBHWD, torch.Tensor.nn
+
+   function functions.BilinearSamplerBHWD_updateOutput(layer, images, grids)
+      layer.output:copy(Sampler():forward{images, grids})
+   end
+
+   function functions.BilinearSamplerBHWD_updateGradInput(_, images, grids, gradImages, gradGrids, gradOutput)
+      local gradients = Sampler():backward({images, grids}, gradOutput)
+      gradImages:add(gradients[1])
+      gradGrids:copy(gradients[2])
+   end
+end
+
 function extras.rnn(rnn)
    for _, name in ipairs{'recursiveResizeAs', 'recursiveCopy', 'recursiveAdd', 'recursiveFill', 'recursiveType'} do
       rnn[name] = nn.utils[name]

@@ -157,6 +157,7 @@ end
 -- What Python makes of the table `t`: the object behind it, or else its kind, identity and class.
 function host.examine(t)
    if host.backing[t] then return host.backing[t] end
+   if is_constructor[t] or constructors[t] then return 'class', host.identity(t), getmetatable(t.__constructor) end
    local metatable = debug.getmetatable(t)
    if constructors[metatable] then return 'object', host.identity(t), metatable end
    return (metatable or raw_get(t, '__index') or t == _G) and 'foreign' or 'table', host.identity(t)

@@ -67,10 +67,10 @@ class Classes:
         """The Lua class of an object."""
         if isinstance(value, TorchObject):
             return self._stock(type(value), str(typename(value))).table
-        return (self._by_python.get(type(value)) or self._stock(type(value))).table
+        return self.table_of(type(value))
 
     def table_of(self, cls: type) -> Any:
-        """The Lua face of one of our classes."""
+        """The Lua face of a class."""
         return self._stock(cls).table
 
     def _stock(self, cls: Any, unknown_name: str | None = None) -> _Class:
@@ -154,12 +154,14 @@ class Classes:
     def _forwarder(self, table: Any, name: str, replaced: Any) -> Callable[..., Any]:
         runtime, invoke = self.runtime, self._host.invoke
 
-        def method(owner: Any, *arguments: Any, **options: Any) -> Any:
+        def method(*arguments: Any, **options: Any) -> Any:
             if options and replaced and name in BASE_METHODS:
-                arguments = inspect.signature(replaced).bind(owner, *arguments, **options).args[1:]
+                arguments = inspect.signature(replaced).bind(*arguments, **options).args
             elif options:
                 arguments = (*arguments, options)
-            return into_lua.call_method(runtime, owner, name, arguments, invoke, table, name)
+            if not (arguments and isinstance(arguments[0], LuaInstance)):
+                return into_lua.call_function(runtime, arguments, invoke, table, name)
+            return into_lua.call_method(runtime, arguments[0], name, arguments[1:], invoke, table, name)
 
         method.__name__ = method.__qualname__ = name
         method.__doc__ = "Runs in Lua. Keywords are passed as a last table of options."

@@ -16,6 +16,7 @@ from ...nn.core.module import Module
 from ...t7.errors import printable
 from ...t7.layout import tensor_type
 from ...t7.sharing import storage_key
+from ...t7.traversal import holders, tensors_in
 from ..crossing import RUNNING
 from ..errors import LuaError
 from .instances import Returned
@@ -30,14 +31,22 @@ _TAKING_GRADIENTS = ("backward", "updateGradInput", "accGradParameters", "accUpd
 _CHAINED = (*CASTS, "training", "evaluate", "clearState", "reset", "share")
 
 
+def call_function(runtime: Runtime, arguments: Sequence[Any], *function: Any) -> Any:
+    """Run `function`, a Lua function and its first arguments."""
+    with _outermost(runtime, arguments):
+        return runtime.values.call(*function, *arguments)
+
+
 def call_method(runtime: Runtime, owner: Any, name: str, arguments: Sequence[Any], *function: Any) -> Any:
     """Run `function`, a Lua function and its first arguments, as the method `name` of `owner`."""
     if isinstance(owner, Module) and name in _TAKING_GRADIENTS and len(arguments) > 1:
         arguments = [arguments[0], _own_gradient(owner, arguments[1]), *arguments[2:]]
     if name in CASTS and isinstance(owner, Layer):
         arguments = [_cast_argument(runtime, argument) for argument in arguments]
-    with _outermost(runtime, owner, name, arguments):
-        given = map_tensors(_outside_inference, arguments)
+    with _outermost(runtime, None if name in CASTS else [vars(owner).get("weight"), *arguments, owner]):
+        given = arguments
+        if any(tensor.is_inference() for tensor in tensors_of(arguments)):
+            given = map_tensors(Tensor.clone, arguments)
         try:
             result = runtime.values.call(*function, owner, *given)
         except LuaError as error:
@@ -52,10 +61,6 @@ def _cast_argument(runtime: Runtime, argument: Any) -> Any:
         runtime.host.cast_cache(cache := runtime.table(), argument)
         return cache
     return tensor_type(argument) if isinstance(argument, torch.dtype) else argument
-
-
-def _outside_inference(tensor: Tensor) -> Tensor:
-    return tensor.clone() if tensor.is_inference() else tensor
 
 
 def _own_gradient(module: Module, gradOutput: Activity) -> Activity:
@@ -79,23 +84,22 @@ def _own_gradient(module: Module, gradOutput: Activity) -> Activity:
 
 
 @contextmanager
-def _outermost(runtime: Runtime, owner: Any, name: str, arguments: Sequence[Any]) -> Iterator[None]:
-    """Unless Lua is running already: no autograd, and new tensors of the type and device that the call works in."""
+def _outermost(runtime: Runtime, values: Sequence[Any] | None) -> Iterator[None]:
+    """Unless Lua is running already: no autograd, and new tensors of the type and device of those in `values`."""
     with ExitStack() as stack:
         if RUNNING.get(None) is not runtime:
             stack.enter_context(runtime.classes.turns)
             stack.enter_context(torch.inference_mode(False))
             stack.enter_context(torch.no_grad())
-            if name not in CASTS:
-                stack.enter_context(_working_like(runtime, _prototype(owner, arguments)))
+            if values is not None:
+                stack.enter_context(_working_like(runtime, _prototype(values)))
         yield
 
 
-def _prototype(owner: Any, arguments: Sequence[Any]) -> Tensor:
-    candidates = [vars(owner).get("weight"), *tensors_of(arguments)]
-    floating = (value for value in candidates if isinstance(value, Tensor) and value.is_floating_point())
-    found = next(floating, None)
-    return Layer._prototype(owner) if found is None else found
+def _prototype(values: Sequence[Any]) -> Tensor:
+    tensors = (tensor for value in values for holder in holders([value]) for tensor in tensors_in(holder))
+    found = next((tensor for tensor in tensors if tensor.is_floating_point()), None)
+    return torch.empty(0) if found is None else found
 
 
 @contextmanager

@@ -21,6 +21,7 @@ from ...t7.errors import printable
 from ...t7.values import LuaFunction, LuaObject, Table, TdsHash, TdsVec, empty_table, fill_table, table_items
 from ..crossing import from_text, lua_type, to_text
 from .entries import Entries, Fields
+from .into_lua import call_function
 
 if TYPE_CHECKING:
     from ..runtime import Runtime
@@ -78,10 +79,10 @@ class LiveFunction(LuaFunction):
     def bytecode(self) -> bytes:  # type: ignore[override]
         return self.function.values_.token_for(self.function.value)
 
-    def __call__(self, *arguments: Any) -> Any:
+    def __call__(self, *arguments: Any, **options: Any) -> Any:
         values, function = self.function.values_, self.function.value
         if self.owner is None:
-            return values.call(function, *arguments)
+            return call_function(values.runtime, (*arguments, *[options] * bool(options)), function)
         return values.runtime.classes.call_method(self.owner, self.name, arguments, function)
 
     def __repr__(self) -> str:
@@ -134,6 +135,8 @@ class Values:
             return self._table_to_lua(value, holder, {} if copies is None else copies)
         if isinstance(value, LuaFunction):
             return self._function_to_lua(value)
+        if isinstance(value, type) and issubclass(value, LuaObject):
+            return self.runtime.classes.table_of(value)["__constructor"]
         if callable(value) and lua_type(value) is None:
             return self.runtime.function(lambda *arguments: self.results(value(*map(self.to_python, arguments))))
         return value
@@ -197,7 +200,9 @@ class Values:
         if type(found) is not tuple:
             return found.value
         kind, identity, *class_table = found
-        if kind == "foreign":
+        if kind == "class" and keeping is Keeping.OBJECTS:
+            return self.runtime.classes.python_class(class_table[0])
+        if kind in ("class", "foreign"):
             return self._opaque.setdefault(identity, Opaque(self, table))
         if identity in copies:
             return copies[identity]

@@ -12,7 +12,8 @@ end
 
 function host.load_statements(chunk)
    local statements = {}
-   chunk(statements, function(name) return unusable(name .. ' has a value only while its script runs') end)
+   local function unknown(name) return unusable(name .. ' has a value only while its script runs') end
+   chunk(statements, unknown, function(...) return ... end)
    return statements
 end
 

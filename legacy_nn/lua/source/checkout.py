@@ -81,7 +81,7 @@ class Checkout:
             return self._runtime.classes.python_class(table)
         if (value := self._runtime.execute(find, from_text(name))) is None:
             raise KeyError(f"the Lua source does not define {name}")
-        return self._runtime.to_python(value)
+        return self._runtime.values.to_python(value)
 
     def __setitem__(self, name: str, value: Any) -> None:
         """Set a Lua global, such as the options that a training script would have parsed."""

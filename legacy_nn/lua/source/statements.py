@@ -124,7 +124,7 @@ class SourceFile:
         self.module_calls: list[Statement] = []
         self.result: Statement | None = None
         self._classes: dict[str, Statement] = {}
-        self._pieces, self._row = ["local __statements, __unknown = ..."], 0
+        self._pieces, self._row = ["local __statements, __unknown, __all = ..."], 0
         self._block(root, {})
         self.chunk = " ".join(self._pieces)
 
@@ -203,12 +203,13 @@ class SourceFile:
         declaration = f"local {', '.join(declared)}" if declared else ""
         if node.type == "function_declaration":
             self._emit(f"{declaration} {slot} = {{function() {text(node).removeprefix('local')} end}}", node)
-        elif targets:
-            self._emit(f"{slot} = {{function(...) return", node)
-            for position, value in enumerate(values):
+        elif targets or statement is self.result:
+            # As a tail call, `require` could not tell which file is asking.
+            self._emit(f"{slot} = {{function(...) return __all(", node)
+            for position, value in enumerate(values if targets else parts(next(iter(parts(node)), None))):
                 self._emit("," * bool(position) + text(value), value)
-            names = ", ".join(" ".join(text(target).split("\n")) for target in targets)
-            self._emit(f"end}} {declaration} {slot}[2] = function(...) {names} = ... end")
+            names = ", ".join(text(target).replace("\n", " ") for target in targets)
+            self._emit(f") end}} {declaration} {slot}[2] = function(...) {names} = ... end" if targets else ") end}")
         elif statement in self.module_calls:
             self._emit(f"{slot} = {{function(...) _ENV = (function(...) {text(node)} return _ENV end)(...) end}}", node)
         else:

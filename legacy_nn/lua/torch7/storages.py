@@ -178,7 +178,7 @@ def _string(storage: Storage, text: str | None = None) -> Storage | str:
 
 
 METHODS: dict[str, Any] = {
-    "size": len,
+    "size": lambda storage, *_: len(storage),
     "__len__": len,
     "__get": lambda storage, index: storage[_position(storage, index)],
     "__set": _set,
