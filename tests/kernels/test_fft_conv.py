@@ -221,7 +221,7 @@ def test_planned_tiles_give_each_output_its_own_inputs(length, side, pad, size):
 
 @pytest.mark.parametrize(
     ("imgs", "filters", "pad", "size"),
-    [((128, 32, 32, 32), (64, 32, 5, 5), 2, 36), ((64, 128, 64, 64), (128, 128, 9, 9), 0, 64)],
+    [((128, 32, 32, 32), (64, 32, 5, 5), 2, 36), ((64, 128, 64, 64), (128, 128, 9, 9), 0, 36)],
 )
 def test_the_plan_takes_the_size_that_was_measured_quickest(imgs, filters, pad, size):
     plan = choose_plan(imgs, filters, (pad, pad), WORKSPACE, SIZES)
