@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import contextlib
+import signal
 import sys
+import threading
 from collections.abc import Sequence
 
 from .runtime import LuaError, Runtime, from_text, to_text
@@ -41,6 +43,7 @@ def run(
     runtime.torch.seeds_layers = True
     python = runtime.functions({"exit": sys.exit, "poll": lambda: None})
     runtime.globals.arg = runtime.table(dict(enumerate(map(from_text, [script or "th", *arguments]))))
+    outer_hook, sys.unraisablehook = sys.unraisablehook, _repeat_lost_interrupt
     try:
         runtime.run_shipped("th.lua", python)
         for name in libraries:
@@ -60,10 +63,19 @@ def run(
             error.traceback += f"\nThese modules were required, and not found: {to_text(', '.join(missing))}"
         raise
     finally:
+        sys.unraisablehook = outer_hook
         runtime.torch.layer_kernels = None
         runtime.call(runtime.host.flush_all)
         flush_all()
     return 0
+
+
+def _repeat_lost_interrupt(lost: sys.UnraisableHookArgs) -> None:
+    """Python drops an exception that is raised in a finaliser, and Lua's collections run many."""
+    if lost.exc_type is KeyboardInterrupt:
+        threading.Timer(0.01, signal.raise_signal, [signal.SIGINT]).start()
+    else:
+        sys.__unraisablehook__(lost)
 
 
 def _prompt(runtime: Runtime) -> None:

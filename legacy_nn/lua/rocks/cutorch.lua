@@ -5,6 +5,7 @@ cutorch.hasHalf, cutorch.createCudaHostTensor = true, torch.FloatTensor.new
 cutorch.synchronizeAll, cutorch.streamSynchronize = cutorch.synchronize, cutorch.synchronize
 
 function cutorch.getStream() return 0 end
+function cutorch.getState() end
 
 function cutorch.withDevice(device, f)
    local before = cutorch.getDevice()
