@@ -18,7 +18,12 @@ def attach_directory(net: nn.Module, model: Module, places: dict[str, str]) -> N
 
 
 def layer(net: nn.Module, wanted: str | int) -> nn.Module:
-    """The part of `to_torch`'s result that gives the output of the legacy layer with this path or name."""
+    """The part of a converted model that gives the output of one legacy layer.
+
+    Args:
+        net: What `to_torch` returned.
+        wanted: The layer's path, such as "3.1", counting from 1, or its name.
+    """
     if "_torch7_layers" not in vars(net):
         raise TypeError("layers are found by Torch7's paths only in a module that to_torch returned")
     places, *index = vars(net)["_torch7_layers"]
@@ -29,9 +34,14 @@ def layer(net: nn.Module, wanted: str | int) -> nn.Module:
 
 
 def features(net: nn.Module, input: Activity, *wanted: str | int) -> list[Activity]:
-    """Run `to_torch`'s result, and give the outputs of the layers with these paths or names.
+    """Run a converted model, and list the outputs of some of its layers.
 
     They are differentiable, and are copied before an in-place layer can change them.
+
+    Args:
+        net: What `to_torch` returned.
+        input: A tensor or a list of them, as `net` takes it.
+        *wanted: Paths such as "3.1", counting from 1, or names.
     """
     outputs: list[list[Activity]] = [[] for _ in wanted]
     with ExitStack() as hooks:

@@ -75,7 +75,7 @@ def _filled(layout: Activity, tensors: Iterator[Tensor]) -> Activity:
 
 
 def to_onnx(model: Module, path: str | os.PathLike[str], example_input: Activity) -> None:
-    """Write `model`, in evaluate mode, as an ONNX file with free batch and image sizes.
+    """Write `model`, in evaluate mode, as an ONNX file at `path`, with free batch and image sizes.
 
     The file takes and gives the number type of `example_input`, and computes in float32. It is written only if ONNX
     Runtime gives the model's numbers. This needs the `onnx` extra.

@@ -95,7 +95,9 @@ def transpose(x: Tensor, swaps: tuple[tuple[int, int], ...], sample_dims: int | 
 def squeeze(x: Tensor, dim: int | None, sample_dims: int | None) -> Tensor:
     """Drop `dim`, or every dimension of a sample, if it has size 1. One dimension always stays."""
     if dim is not None:
-        return torch.atleast_1d(x.squeeze(batched_dim(x, dim, sample_dims)))
+        dim = batched_dim(x, dim, sample_dims)
+        # ONNX refuses to squeeze a larger size.
+        return x.squeeze(dim) if x.shape[dim] == 1 and x.dim() > 1 else x
     first = 1 if sample_dims is not None and x.dim() == sample_dims + 1 else 0
     return x.view([*x.shape[:first], *[size for size in x.shape[first:] if size != 1]] or [1])
 

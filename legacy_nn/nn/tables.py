@@ -11,17 +11,17 @@ def _table(inputs: Tensor, outputs: Tensor) -> Tensor:
 
 
 def full(nin: int, nout: int) -> Tensor:
-    """Links every input plane to every output plane."""
+    """Links each of `nin` input planes to each of `nout` output planes."""
     return _table(torch.arange(nin).repeat(nout), torch.arange(nout).repeat_interleave(nin))
 
 
 def oneToOne(nfeat: int) -> Tensor:
-    """Links each plane to the output plane of the same number."""
+    """Links each of `nfeat` planes to the output plane of the same number."""
     return _table(torch.arange(nfeat), torch.arange(nfeat))
 
 
 def random(nin: int, nout: int, nto: int) -> Tensor:
-    """Links each output plane to `nto` different input planes, dealt from one shuffle after another."""
+    """Links each of `nout` output planes to `nto` of `nin` input planes, dealt from one shuffle after another."""
     if not 1 <= nto <= nin:
         raise ValueError(f"cannot choose {nto} of {nin} input planes")
     hands = nin // nto

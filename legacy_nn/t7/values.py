@@ -193,6 +193,7 @@ def reserved_names(cls: type) -> frozenset[str]:
     members = {name: inspect.getattr_static(cls, name) for name in dir(cls)}
     behaviour = {name for name, member in members.items() if callable(member) or hasattr(member, "__get__")}
     behaviour -= {name for name, member in members.items() if hasattr(member, "holds_a_field")}
+    behaviour -= {name for name, member in members.items() if hasattr(member, "is_lua_field")}
     return frozenset(behaviour | {name for name, shared in _declared(cls).items() if shared})
 
 

@@ -261,7 +261,8 @@ def lower(model: Module, lenient: bool = False) -> tuple[Recipe, Conversion]:
     refuse(conversion.refusals)
     if root.training is None:
         modes = [recipe.training for recipe in root.walk() if recipe.training is not None]
-        root.training = 2 * sum(modes) >= len(modes) if model.train is None else model.train is not False
+        mode = vars(model).get("train")
+        root.training = 2 * sum(modes) >= len(modes) if mode is None else mode is not False
     return root, conversion
 
 

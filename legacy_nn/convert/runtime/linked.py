@@ -2,26 +2,43 @@
 
 from __future__ import annotations
 
+import threading
 from typing import Any
 
+import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from ...functional.pooling import max_unpool
 
 
-class RememberingMaxPool(nn.Module):
+class Keeping(nn.Module):
+    """Keeps values for a later module, apart for each thread that shares the model."""
+
+    def keep(self, *values: Any) -> None:
+        if torch.compiler.is_compiling():
+            self.latest = list(values)
+        else:
+            by_thread = vars(self).setdefault("by_thread", {})
+            by_thread[threading.current_thread().ident] = list(values)
+            for ended in set(by_thread) - {thread.ident for thread in threading.enumerate()}:
+                by_thread.pop(ended, None)
+
+    def recall(self) -> list[Any]:
+        return self.latest if torch.compiler.is_compiling() else vars(self)["by_thread"][threading.get_ident()]
+
+
+class RememberingMaxPool(Keeping):
     """Max pooling that remembers where it found the maxima, for a MaxUnpool."""
 
     def __init__(self, dims: int, **window: Any) -> None:
         super().__init__()
         self.dims, self.window = dims, window
-        self.maxima: list[Any] = []
 
     def forward(self, x: Tensor) -> Tensor:
         pool = F.max_pool2d if self.dims == 2 else F.max_pool3d
         y, indices = pool(x, **self.window, return_indices=True)
-        self.maxima = [indices, x.shape[-self.dims :]]
+        self.keep(indices, x.shape[-self.dims :])
         return y
 
 
@@ -33,19 +50,18 @@ class MaxUnpool(nn.Module):
         self.pool = pool
 
     def forward(self, x: Tensor) -> Tensor:
-        return max_unpool(x, *self.pool.maxima)
+        return max_unpool(x, *self.pool.recall())
 
 
-class PushTable(nn.Module):
+class PushTable(Keeping):
     """Takes an entry out of a list, and keeps it for a PullTable."""
 
     def __init__(self, position: int) -> None:
         super().__init__()
         self.position = position
-        self.kept: list[Any] = []
 
     def forward(self, xs: list[Any]) -> list[Any]:
-        self.kept = [xs[self.position]]
+        self.keep(xs[self.position])
         return [*xs[: self.position], *xs[self.position + 1 :]]
 
 
@@ -58,4 +74,4 @@ class PullTable(nn.Module):
 
     def forward(self, x: Any) -> list[Any]:
         xs = [x] if isinstance(x, Tensor) else x
-        return [*xs[: self.position], self.push.kept[0], *xs[self.position :]]
+        return [*xs[: self.position], *self.push.recall(), *xs[self.position :]]

@@ -1,5 +1,6 @@
 """The modules that converted models use where torch.nn has none. Generated source copies those that it needs."""
 
+import threading
 from collections.abc import Callable
 from typing import Any
 
@@ -128,6 +129,9 @@ class Bottle(nn.Module):
 class Tied(nn.Module):
     """Runs `layer` with some of its tensors computed by `views`, from parameters that it does not own."""
 
+    # The tensors are put into `layer` for the length of a call.
+    lock = threading.RLock()
+
     def __init__(self, layer: nn.Module, **views: nn.Module) -> None:
         super().__init__()
         self.layer = layer
@@ -137,7 +141,10 @@ class Tied(nn.Module):
 
     def forward(self, *inputs: Any) -> Any:
         tensors = {name: view(None) for name, view in self.views.items()}
-        return torch.func.functional_call(self.layer, tensors, inputs)
+        if torch.compiler.is_compiling():
+            return torch.func.functional_call(self.layer, tensors, inputs)
+        with self.lock:
+            return torch.func.functional_call(self.layer, tensors, inputs)
 
 
 def transposed(_: None, source: Tensor) -> Tensor:

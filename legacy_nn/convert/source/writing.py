@@ -7,6 +7,7 @@ import shutil
 from typing import Any
 
 from safetensors.torch import save_file
+from torch import nn
 
 from ...files.writing import staged
 from ...nn.core.module import Module
@@ -17,11 +18,15 @@ from ..plan.recipe import Held, Recipe, map_leaves, view_key
 from ..runtime import modules
 from .printing import WEIGHTS_FILE, Printer
 
+# Modules that keep nothing from one call to the next but their tensors.
+_STATELESS = {value for file in (nn, modules) for value in vars(file).values() if isinstance(value, type)}
+
 
 def to_source(model: Module, folder: str | os.PathLike[str], *, lenient: bool = False) -> None:
     """Write `model.py` and `model.safetensors` into `folder`, replacing files of those names.
 
     `load()` in model.py gives what `to_torch` does, on the CPU. If this fails, it has written nothing.
+    `lenient` is as for `to_torch`.
     """
     root, conversion = lower(model, lenient)
     _merge_twins(root)
@@ -48,9 +53,8 @@ def _merge_twins(root: Recipe) -> None:
         """A number that twins share, and whether they hold tensors."""
         if recipe not in described:
             arguments = repr(map_leaves(key, (recipe.args, recipe.keywords)))
-            is_stateless = recipe.cls.__module__.startswith(("torch.", modules.__name__))
             tensors = tuple(map(view_key, recipe.all_tensors()))
-            whole = (recipe.cls if is_stateless else recipe, arguments, tensors, recipe.training)
+            whole = (recipe.cls if recipe.cls in _STATELESS else recipe, arguments, tensors, recipe.training)
             holds = bool(tensors) or any(describe(child)[1] for child in recipe.arguments(Recipe))
             described[recipe] = numbers.setdefault(whole, len(numbers)), holds
         return described[recipe]

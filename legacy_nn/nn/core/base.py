@@ -21,6 +21,17 @@ Self = TypeVar("Self", bound="Layer")
 Device = torch.device | str | int
 
 
+def _require_room_for_doubles(root: Any, dtype: torch.dtype | None, device: torch.device) -> None:
+    """Refuse, before anything has moved, to put float64 on a device that lacks it, such as mps."""
+    try:
+        torch.empty(1, dtype=torch.float64, device=device)
+    except (TypeError, RuntimeError) as error:
+        types = (tensor.dtype for holder in holders(root) for tensor in tensors_in(holder))
+        if dtype is not None or torch.float64 in types:
+            advice = f"load the model on the CPU, and cast it with .float().to({str(device)!r})"
+            raise TypeError(f"{device.type} has no float64, Torch7's usual type: {advice}") from error
+
+
 def move(
     root: Any, dtype: torch.dtype | None, device: Device | None, cache: dict[Any, Any], spared: Container[int] = ()
 ) -> None:
@@ -29,6 +40,8 @@ def move(
     Objects whose id is in `spared` are left as they are.
     """
     target = None if device is None else torch.empty(0, device=device).device
+    if target is not None and dtype in (None, torch.float64):
+        _require_room_for_doubles(root, dtype, target)
 
     def convert(tensor: Tensor) -> Tensor:
         wanted = dtype if dtype is not None and tensor.is_floating_point() else tensor.dtype
@@ -53,6 +66,8 @@ class Layer(LuaObject):
 
     # Whether another package's class of the same name is the one that `nn.NAME` means.
     _is_namesake: ClassVar[bool] = False
+    # Why a hand-written backward is not the formula's gradient, where it is not.
+    _departs_from_formula: ClassVar[str | None] = None
 
     output: Activity = None
     gradInput: Activity = None
@@ -85,7 +100,13 @@ class Layer(LuaObject):
         return self._prototype().new_empty(0)
 
     def to(self: Self, *args: Any, device: Device | None = None, dtype: torch.dtype | None = None) -> Self:
-        """Move to a device, a floating-point type or both, in place. Integer tensors keep their type."""
+        """Move to a device, a floating-point type or both, in place. Integer tensors keep their type.
+
+        Args:
+            *args: A device, a dtype, or a tensor that has both.
+            device: The device, by keyword.
+            dtype: The type, by keyword.
+        """
         for argument in args:
             if isinstance(argument, Tensor):
                 device, dtype = argument.device, argument.dtype
@@ -143,29 +164,35 @@ class Layer(LuaObject):
         return self
 
     def float(self: Self, tensorCache: dict[Any, Any] | None = None) -> Self:
-        """As in Lua, this is float32 on the CPU. `to(torch.float32)` stays on the device."""
+        """As in Lua, float32 on the CPU; `to(torch.float32)` stays on the device. `tensorCache` is as for `type`."""
         return self.type("torch.FloatTensor", tensorCache)
 
     def double(self: Self, tensorCache: dict[Any, Any] | None = None) -> Self:
+        """Convert to float64 on the CPU. `tensorCache` is as for `type`."""
         return self.type("torch.DoubleTensor", tensorCache)
 
     def cuda(self: Self, tensorCache: dict[Any, Any] | None = None) -> Self:
-        """As in Lua, this is float32 on the GPU. `to("cuda")` keeps the number type."""
+        """As in Lua, float32 on the GPU; `to("cuda")` keeps the number type. `tensorCache` is as for `type`."""
         return self.type("torch.CudaTensor", tensorCache)
 
     def cudaHalf(self: Self, tensorCache: dict[Any, Any] | None = None) -> Self:
+        """Convert to float16 on the GPU. `tensorCache` is as for `type`."""
         return self.type("torch.CudaHalfTensor", tensorCache)
 
     def cudaDouble(self: Self, tensorCache: dict[Any, Any] | None = None) -> Self:
+        """Convert to float64 on the GPU. `tensorCache` is as for `type`."""
         return self.type("torch.CudaDoubleTensor", tensorCache)
 
     def half(self: Self) -> Self:
+        """Convert to float16, on the same device."""
         return self.to(torch.float16)
 
     def cpu(self: Self) -> Self:
+        """Move to the CPU, in the same number type."""
         return self.to("cpu")
 
     def clone(self: Self) -> Self:
+        """A deep copy."""
         return copy.deepcopy(self)
 
     def __copy__(self: Self) -> Self:

@@ -11,6 +11,7 @@ from torch import Tensor
 
 from . import overwriting
 from .activity import Activity, describe, total
+from .mode import ModeField
 from .module import Module, Pass
 from .registry import register
 
@@ -53,9 +54,11 @@ class Container(Module):
         return index - first
 
     def add(self: Self, module: Module) -> Self:
+        """Append `module`, and return the container."""
         return self.insert(module)
 
     def insert(self: Self, module: Module, index: int | None = None) -> Self:
+        """Put `module` at `index`, by default the end, and return the container."""
         if not isinstance(module, Module):
             raise TypeError(f"a container holds legacy_nn modules, not {describe(module)}")
         count = len(self.modules)
@@ -67,9 +70,11 @@ class Container(Module):
         return self.modules.pop(-1 if index is None else self._offset(index, len(self.modules)))
 
     def get(self, index: int) -> Module:
+        """The module at `index`, counting from 1."""
         return self.modules[self._offset(index, len(self.modules))]
 
     def size(self) -> int:
+        """The number of modules."""
         return len(self.modules)
 
     def __len__(self) -> int:
@@ -79,6 +84,7 @@ class Container(Module):
         return True
 
     def applyToModules(self, function: Any) -> None:
+        """Call `function(module)` on each module directly inside this one."""
         for _, child in self._children():
             function(child)
 
@@ -98,7 +104,10 @@ class Container(Module):
         self.applyToModules(lambda child: child.updateParameters(learningRate))
 
     def accUpdateGradParameters(self, input: Activity, gradOutput: Activity, lr: float) -> None:
-        self._serve(input, gradOutput, Pass("accUpdateGradParameters", False, lr))
+        if type(self)._backward is Container._backward:
+            self._step_alone(input, gradOutput, lr)
+        else:
+            self._serve(input, gradOutput, Pass("accUpdateGradParameters", False, lr))
 
     def reset(self: Self, stdv: float | None = None) -> Self:
         self.applyToModules(lambda child: child.reset() if stdv is None else child.reset(stdv))
@@ -126,6 +135,8 @@ class Sequential(Container):
     """
 
     _print_style: ClassVar[str] = "chain"
+
+    train: Any = ModeField()
 
     @property
     def _output_is_scratch(self) -> bool:  # type: ignore[override]

@@ -35,6 +35,7 @@ class Criterion(Layer):
         raise NotImplementedError(f"{typename(self)} defines no formula")
 
     def updateOutput(self, input: Activity, target: Activity = None) -> float:
+        """Compute the loss of `input` for `target`, keep it in `output`, and return it. Callers use `forward`."""
         self.output = loss = self.formula()(input, target).item()
         return loss  # type: ignore[no-any-return]
 
@@ -43,6 +44,7 @@ class Criterion(Layer):
         return autodiff.gradients(self, lambda x: self.formula()(x, autodiff.constant(target)), input, 1)[0]
 
     def updateGradInput(self, input: Activity, target: Activity = None) -> Activity:
+        """Compute the gradient by `input` for `target`, and keep it in `gradInput`. Callers use `backward`."""
         backward = Criterion._backward if "formula" in self.__dict__ else type(self)._backward
         self.gradInput = gradient = backward(self, input, target)
         return gradient
@@ -55,9 +57,21 @@ class Criterion(Layer):
             raise located(error, self, input=input, target=target)  # noqa: B904
 
     def forward(self, input: Activity, target: Activity = None) -> float:
+        """The loss, as a float.
+
+        Args:
+            input: The prediction, in the shape that the class gives.
+            target: What it should be. Classes count from 1.
+        """
         return self._run(self.updateOutput, input, target)  # type: ignore[no-any-return]
 
     def backward(self, input: Activity, target: Activity = None) -> Activity:
+        """The loss's gradient by the input, in its shape.
+
+        Args:
+            input: The prediction, in the shape that the class gives.
+            target: What it should be. Classes count from 1.
+        """
         return self._run(self.updateGradInput, input, target)
 
     def __call__(self, input: Activity, target: Activity = None) -> Any:

@@ -2,25 +2,21 @@
 
 from __future__ import annotations
 
-import copy
 import math
-from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any, ClassVar, NamedTuple, TypeAlias, TypeVar
 
 import torch
 from torch import Tensor
 
-from ...functional.shape import shaped
 from ...t7.layout import tensor_type
 from ...t7.values import typename
-from . import autodiff, overwriting, paths
+from . import autodiff, overwriting
 from .activity import Activity, map_tensors, tensors_of
-from .base import Layer
 from .errors import located
-from .flatten import flatten_together
+from .mode import CallableMode
+from .parameterised import Parameterised
 from .printing import heading, tree
-from .private import private
 from .registry import register
 from .shortcuts import drop_stale_shortcuts
 from .transient import lock_of
@@ -41,19 +37,16 @@ class Pass(NamedTuple):
 
 INPUT_PASS = Pass("updateGradInput", True, None)
 LUA_METHODS = ("forward", "updateOutput", "backward", "updateGradInput", "accGradParameters")
-_zero_all = private("_foreach_zero_")
 
 
 @register("nn.Module")
-class Module(Layer):
+class Module(Parameterised):
     """A layer with Lua's API.
 
     A subclass gives `formula` and gets the rest. It may instead override `updateOutput`,
     `updateGradInput` and `accGradParameters`, as in Lua.
     """
 
-    # Each parameter's field and its gradient's, in the order of `parameters()`.
-    _parameter_fields: ClassVar[tuple[tuple[str, str], ...]] = (("weight", "gradWeight"), ("bias", "gradBias"))
     # Fields that `clearState` empties, besides `output` and `gradInput`.
     _state_fields: ClassVar[tuple[str, ...]] = ()
     # Scratch tensors that we do not use, but that Torch7's methods expect to find in a file.
@@ -71,7 +64,6 @@ class Module(Layer):
     # Whether backward reads the values of the input or the output, and so needs them as forward left them.
     _backward_reads_values: ClassVar[bool] = True
 
-    train: bool | None = None
     # When a container last ran this layer, by the clock of `overwriting`, and the write that it then recorded.
     _py_time: float = math.inf
     _py_write: overwriting.Write | None = None
@@ -110,11 +102,20 @@ class Module(Layer):
         return self.__dict__.get("inplace", False)  # type: ignore[no-any-return]
 
     def updateOutput(self, input: Activity) -> Activity:
+        """Compute the output for `input`, keep it in `output`, and return it. Callers use `forward`."""
         output = self._compute_replayably(input) if "formula" in self.__dict__ else self._compute(input)
         self.output = output
         return output
 
     def forward(self, input: Activity) -> Activity:
+        """The output for `input`, which is also kept in `output`. Threads that share a model take turns.
+
+        Args:
+            input: A tensor, or a list of them, in the shape that the class gives.
+
+        Raises:
+            LayerError: A layer failed. The message has its path and the shapes that it met.
+        """
         autodiff.refuse_inside_formula(input)
         try:
             with lock_of(self), torch.no_grad():
@@ -172,12 +173,32 @@ class Module(Layer):
         return self.gradInput
 
     def updateGradInput(self, input: Activity, gradOutput: Activity) -> Activity:
+        """The gradient by the input, in its shape, which is also kept in `gradInput`.
+
+        Args:
+            input: That of the latest forward.
+            gradOutput: The loss's gradient by the output, in the output's shape.
+        """
         return self._serve(input, gradOutput, INPUT_PASS)
 
     def accGradParameters(self, input: Activity, gradOutput: Activity, scale: float = 1) -> None:
+        """Add to the parameters' gradients. In a container, `updateGradInput` has to come first.
+
+        Args:
+            input: That of the latest forward.
+            gradOutput: The loss's gradient by the output, in the output's shape.
+            scale: The factor on the parameters' gradients.
+        """
         self._serve(input, gradOutput, Pass("accGradParameters", False, scale))
 
     def backward(self, input: Activity, gradOutput: Activity = None, scale: float | None = 1) -> Activity:
+        """`updateGradInput` and `accGradParameters` at once. Returns the gradient by the input, in its shape.
+
+        Args:
+            input: That of the latest forward.
+            gradOutput: The loss's gradient by the output, in the output's shape.
+            scale: The factor on the parameters' gradients.
+        """
         scale = 1 if scale is None else scale
         cls, own = type(self), vars(self)
         if (
@@ -195,111 +216,48 @@ class Module(Layer):
         return self.gradInput
 
     def accUpdateGradParameters(self, input: Activity, gradOutput: Activity, lr: float) -> None:
-        """Step the parameters by `-lr` times this gradient, leaving the accumulated gradients alone."""
+        """Step the parameters down this one gradient, leaving the accumulated gradients alone.
+
+        Args:
+            input: That of the latest forward.
+            gradOutput: The loss's gradient by the output, in the output's shape.
+            lr: The learning rate.
+        """
+        if type(self).parameters is not Module.parameters or "parameters" in vars(self):
+            self._step_alone(input, gradOutput, lr)
+            return
+        # This way needs no gradient fields, which a layer built for direct updates lacks.
         steps = {gradient: torch.zeros_like(weight) for _, gradient, weight in self._own_parameters()}
         with autodiff.substituted(self, steps):
             self.accGradParameters(input, gradOutput, 1)
         for _, gradient, weight in self._own_parameters():
             weight.sub_(steps[gradient], alpha=lr)
 
+    def _step_alone(self, input: Activity, gradOutput: Activity, lr: float) -> None:
+        """accUpdateGradParameters, for a layer that has its own `parameters` or `updateParameters`."""
+        gradients = (self.parameters() or ((), ()))[1]
+        accumulated = [gradient.clone() for gradient in gradients]
+        self.zeroGradParameters()
+        try:
+            self.accGradParameters(input, gradOutput, 1)
+            self.updateParameters(lr)
+        finally:
+            for gradient, before in zip(gradients, accumulated, strict=True):
+                gradient.copy_(before)
+
     def backwardUpdate(self, input: Activity, gradOutput: Activity, lr: float) -> Activity:
+        """`updateGradInput`, then `accUpdateGradParameters`. Returns the gradient by the input, in its shape.
+
+        Args:
+            input: That of the latest forward.
+            gradOutput: The loss's gradient by the output, in the output's shape.
+            lr: The learning rate.
+        """
         gradInput = self.updateGradInput(input, gradOutput)
         self.accUpdateGradParameters(input, gradOutput, lr)
         return gradInput
 
-    # Parameters
-
-    def _own_parameters(self) -> list[tuple[str, str, Tensor]]:
-        """The field, gradient field and value of each parameter that is not a child's."""
-        own = vars(self)
-        return [(name, grad, own[name]) for name, grad in self._parameter_fields if isinstance(own.get(name), Tensor)]
-
-    def _gradient(self, field: str, weight: Tensor) -> Tensor:
-        """The gradient in `field`, made anew if it was stripped from the file."""
-        gradient = vars(self).get(field)
-        if not isinstance(gradient, Tensor) or gradient.numel() != weight.numel():
-            with torch.inference_mode(False):
-                gradient = vars(self)[field] = torch.zeros_like(weight)
-        return gradient
-
-    def parameters(self) -> tuple[list[Tensor], list[Tensor]]:
-        """The weights and their gradients. A shared tensor is listed once for each use."""
-        if not (own := self._own_parameters()):
-            return [], []
-        return [weight for _, _, weight in own], [self._gradient(field, weight) for _, field, weight in own]
-
-    def getParameters(self) -> tuple[Tensor, Tensor]:
-        """Move all weights into one vector and all gradients into another, and return the two."""
-        return flatten_together(*self.parameters())
-
-    def load_state_dict(self: Self, state: Mapping[str, Tensor], **options: Any) -> Self:
-        """Write the weights and statistics of `to_torch(model).state_dict()` into the model, in place, and return it.
-
-        Args:
-            state: The state dict of its conversion, on any device and of any floating-point type.
-            **options: What `to_torch` was given, such as `lenient`.
-
-        Raises:
-            ValueError: The keys or shapes do not fit. The model is then untouched.
-        """
-        from ...convert.state_dict import fill  # The converter builds on this class.
-
-        fill(self, state, options)
-        return self
-
-    def flattenParameters(self) -> tuple[Tensor, Tensor]:
-        """PyTorch 0.4's name for `getParameters`."""
-        return self.getParameters()
-
-    def zeroGradParameters(self) -> None:
-        gradients = self.parameters()[1]
-        if gradients and _zero_all:
-            _zero_all(gradients)
-        else:
-            for gradient in gradients:
-                gradient.zero_()
-
-    def updateParameters(self, learningRate: float) -> None:
-        for weight, gradient in zip(*self.parameters(), strict=True):
-            weight.sub_(shaped(gradient, weight.shape), alpha=learningRate)
-
-    def reset(self, stdv: float | None = None) -> Any:
-        """Draw new parameters."""
-        return self
-
-    def share(self: Self, mlp: Module, *names: str) -> Self:
-        """Make the named tensors views of `mlp`'s."""
-        for name in names:
-            if any(name == field for _, field, _ in self._own_parameters()):
-                self.parameters(), mlp.parameters()
-            mine = vars(self).get(name)
-            if mine is not None:
-                mine.data = getattr(mlp, name)
-                vars(self)["shared"] = vars(mlp)["shared"] = True
-        return self
-
-    def clone(self: Self, *names: str) -> Self:
-        """A deep copy, in which the named tensors stay shared with this module."""
-        memo: dict[int, Any] = {}
-        for module in self.listModules() if names else ():
-            shared = (vars(module).get(name) for name in names)
-            memo.update((id(tensor), tensor.detach()) for tensor in shared if isinstance(tensor, Tensor))
-        twin = copy.deepcopy(self, memo)
-        return twin.share(self, *names) if names else twin
-
-    # Mode and state
-
-    def training(self: Self) -> Self:
-        for _, child in self._children():
-            child.training()
-        self.train = True
-        return self
-
-    def evaluate(self: Self) -> Self:
-        for _, child in self._children():
-            child.evaluate()
-        self.train = False
-        return self
+    # State
 
     def clearState(self: Self) -> Self:
         """Drop outputs, input gradients and scratch buffers."""
@@ -315,25 +273,7 @@ class Module(Layer):
             child.clearState()
         return self
 
-    # Structure
-
-    def _children(self) -> list[tuple[str, Module]]:
-        """The modules directly inside this one, each with its step in a path."""
-        modules = vars(self).get("modules")
-        listed = enumerate(modules, 1) if isinstance(modules, list) else ()
-        return [(str(position), module) for position, module in listed if isinstance(module, Module)]
-
-    def _child_names(self) -> dict[int, str]:
-        """The names that this module gives its children, by their ids. A layer's own is its field `name`."""
-        return {}
-
-    def layer(self, path_or_name: str | int) -> Module:
-        """The layer at a path such as "3.1", counting from 1, or the one of that name."""
-        return paths.find(self, path_or_name)  # type: ignore[no-any-return]
-
-    def features(self, input: Activity, *layers: str | int) -> list[Activity]:
-        """Run forward, and give the outputs of `layers` as they were before any in-place layer changed them."""
-        return paths.features(self, input, layers)
+    # Running the modules inside
 
     def _call(self, child: Any, method: str, input: Activity, *arguments: Any) -> Activity:
         """Run a method of `child`. If it fails, the error learns the child's place.
@@ -366,37 +306,6 @@ class Module(Layer):
             child.gradInput = gradInput if child._py_write is None else child._py_write.settled(gradInput)
         return child.gradInput
 
-    def listModules(self) -> list[Module]:
-        """This module and all inside it, parents first."""
-        return [self, *(module for _, child in self._children() for module in child.listModules())]
-
-    def apply(self: Self, callback: Callable[[Module], Any]) -> Self:
-        callback(self)
-        for _, child in self._children():
-            child.apply(callback)
-        return self
-
-    def findModules(
-        self, name: str | type[Module], container: Module | None = None
-    ) -> tuple[list[Module], list[Module]]:
-        """The modules of one class, such as "nn.Linear", and the container of each."""
-        matches = typename(self) == name or type(self) is name
-        found: list[Module] = [self] if matches else []
-        containers = [self if container is None else container] * len(found)
-        for _, child in self._children():
-            more, parents = child.findModules(name, self)
-            found += more
-            containers += parents
-        return found, containers
-
-    def replace(self, callback: Callable[[Module], Module]) -> Module:
-        """Put `callback(module)` in the place of each module, parents first."""
-        result = callback(self)
-        modules = vars(self).get("modules")
-        if isinstance(modules, list):
-            modules[:] = [module.replace(callback) for module in modules]
-        return result
-
     # Files and printing
 
     def _upgrade(self, version: int) -> None:
@@ -415,6 +324,8 @@ class Module(Layer):
         for name in self._torch7_buffers:
             if fields.get(name) is None:
                 fields[name] = empty.clone()
+        if isinstance(fields.get("train"), CallableMode):
+            fields["train"] = fields["train"].value
         fields["_type"] = tensor_type(empty.dtype)
         return fields
 

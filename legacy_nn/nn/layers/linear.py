@@ -9,7 +9,6 @@ import torch
 from torch import Tensor
 
 from ...functional.linear import linear
-from ..core.activity import Activity
 from ..core.initialisation import reset_uniform
 from ..core.module import Formula, Module, Pass
 from ..core.registry import register
@@ -21,19 +20,6 @@ def require_bias_for(weight: Tensor, bias: Tensor | None) -> None:
     """PyTorch would spread a bias of one element over all the outputs."""
     if bias is not None and bias.shape != weight.shape[:1]:
         raise ValueError(f"the weight has {len(weight)} outputs, but the bias is of size {tuple(bias.shape)}")
-
-
-def step_alone(module: Module, input: Activity, gradOutput: Activity, lr: float) -> None:
-    """accUpdateGradParameters, for a layer that has its own `parameters` or `updateParameters`."""
-    gradients = module.parameters()[1]
-    accumulated = [gradient.clone() for gradient in gradients]
-    module.zeroGradParameters()
-    try:
-        module.accGradParameters(input, gradOutput, 1)
-        module.updateParameters(lr)
-    finally:
-        for gradient, before in zip(gradients, accumulated, strict=True):
-            gradient.copy_(before)
 
 
 @register("nn.Linear")

@@ -15,7 +15,6 @@ from ..core.module import Formula, Module, Pass
 from ..core.registry import register
 from .branching import ParallelTable
 from .indexing import LookupTable, check_range
-from .linear import step_alone
 from .products import MM
 from .shape import Identity
 
@@ -71,9 +70,6 @@ class PartialLinear(Module):
             if self.bias is not None:
                 self._gradient("gradBias", self.bias).index_add_(1, rows, gradOutput.sum(0)[None], alpha=step.scale)
         return gradOutput @ lookup.weight[rows] if step.wants_input else None
-
-    def accUpdateGradParameters(self, input: Tensor, gradOutput: Tensor, lr: float) -> None:
-        step_alone(self, input, gradOutput, lr)
 
     def clearState(self) -> PartialLinear:
         self.network.clearState()

@@ -15,7 +15,6 @@ from ..core.changed import Changed
 from ..core.initialisation import reset_uniform
 from ..core.module import Formula, Module, Pass
 from ..core.registry import register
-from .linear import step_alone
 
 __all__ = ["IndexLinear", "SparseLinear"]
 
@@ -39,7 +38,7 @@ class _Sparse(Module):
 
     def accUpdateGradParameters(self, input: Activity, gradOutput: Tensor, lr: float) -> None:
         pending = self._py_columns
-        step_alone(self, input, gradOutput, lr)
+        self._step_alone(input, gradOutput, lr)
         self._py_columns = pending
 
     def _compute(self, input: Activity) -> Tensor:

@@ -18,7 +18,7 @@ from ..core.container import Decorator
 from ..core.initialisation import reset_uniform
 from ..core.module import Formula, Module, Pass
 from ..core.registry import register
-from .linear import Linear, require_bias_for, step_alone
+from .linear import Linear, require_bias_for
 
 __all__ = ["LinearWeightNorm", "WeightNorm"]
 
@@ -101,7 +101,7 @@ class WeightNorm(Decorator):
         Module.updateParameters(self, learningRate)
 
     def accUpdateGradParameters(self, input: Activity, gradOutput: Activity, lr: float) -> None:
-        step_alone(self, input, gradOutput, lr)
+        self._step_alone(input, gradOutput, lr)
 
     def share(self, mlp: Module, *names: str) -> WeightNorm:
         Module.share(self, mlp, *(name for name in names if name in ("v", "g", "gradV", "gradG")))

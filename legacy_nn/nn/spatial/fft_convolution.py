@@ -23,6 +23,8 @@ class SpatialConvolutionFFT(SpatialConvolution):
     """A SpatialConvolution of stride 1 that runs `ops.fft_conv`, which is quicker for large filters.
 
     It converts to a Conv2d, and is saved as a SpatialConvolution so that Torch7 can read the file.
+
+    Shape: `([N,] nInputPlane, H, W) -> ([N,] nOutputPlane, H + 2 * padH - kH + 1, W + 2 * padW - kW + 1)`.
     """
 
     formula = SpatialConvolution.formula

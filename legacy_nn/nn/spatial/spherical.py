@@ -93,21 +93,30 @@ class _Spherical(Module):
 
 @register("nn.SphericalConvolution")
 class SphericalConvolution(_Spherical):
-    """`ops.spherical_conv`: from (children, Fin) to (Nout, Fout). `Nout` defaults to the map's last parent."""
+    """`ops.spherical_conv`: from (children, Fin) to (Nout, Fout). `Nout` defaults to the map's last parent.
+
+    Shape: `(children, Fin) -> (Nout, Fout)`.
+    """
 
     _is_conv: ClassVar[bool] = True
 
 
 @register("nn.SphericalDeconvolution")
 class SphericalDeconvolution(_Spherical):
-    """`ops.spherical_deconv`: from (parents, Fin) to (children, Fout)."""
+    """`ops.spherical_deconv`: from (parents, Fin) to (children, Fout).
+
+    Shape: `(parents, Fin) -> (children, Fout)`.
+    """
 
     _is_conv: ClassVar[bool] = False
 
 
 @register("nn.SphericalFullyConnected")
 class SphericalFullyConnected(Linear):
-    """`ops.spherical_fc`: the same `weight` (Fout, Fin) for every node."""
+    """`ops.spherical_fc`: the same `weight` (Fout, Fin) for every node.
+
+    Shape: `(..., Fin) -> (..., Fout)`.
+    """
 
     def __init__(self, Fin: int, Fout: int) -> None:
         super().__init__(Fin, Fout)

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from ...nn.core import overwriting
 from ...nn.core.activity import Activity, add, describe, is_absent, total
 from ...nn.core.container import Container
+from ...nn.core.mode import ModeField
 from ...nn.core.module import Module, Pass
 from ...nn.core.registry import register
 from ...t7.errors import printable
@@ -71,6 +72,7 @@ class gModule(Container):
     # The time at which each slot was filled, by the clock of `overwriting`, if a write was recorded meanwhile.
     _py_times: tuple[int, ...] = ()
 
+    train: Any = ModeField()
     forwardnodes: list[Node]
     backwardnodes: list[Node]
     innode: Node

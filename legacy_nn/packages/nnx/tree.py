@@ -86,6 +86,11 @@ class SoftMaxTree(Module):
         weights, gradients = ([tensor.narrow(0, start - 1, count) for tensor in group] for group in self.parameters())
         return weights, gradients
 
+    def maxNorm(self, maxNorm: float | None = None) -> None:
+        """Shrink each row of the weight that is longer than `maxNorm` to that length."""
+        if maxNorm is not None:
+            self.weight.renorm_(2, 0, maxNorm)
+
     def formula(self) -> Formula:
         return partial(
             tree_log_probability,
