@@ -82,3 +82,32 @@ def denormalize_boxes(x: Tensor, mean: Tensor, std: Tensor, inplace: bool, train
         return x
     y = torch.addcmul(mean, x.unflatten(1, (-1, 4)), std).flatten(1)
     return x.copy_(y) if inplace else y
+
+
+def class_shares(rows: Tensor) -> Tensor:
+    totals = rows.sum(0)
+    return totals / totals.sum()
+
+
+def balance(x: Tensor, cache: Tensor, batches: int, training: bool) -> Tensor:
+    """In training, `x` divided by each column's share of `cache`, as rows that sum to 1.
+
+    `cache` holds the latest `batches` inputs, oldest first, and starts again when their size changes.
+    """
+    if x.dim() != 2:
+        raise ValueError("the input must be a matrix")
+    if not training:
+        return x.clone()
+    if cache.shape != (batches * x.shape[0], x.shape[1]):
+        cache.set_(cache.new_zeros(batches * x.shape[0], x.shape[1]))
+    cache.copy_(torch.cat([cache[x.shape[0] :], x.detach()]))
+    y = x / class_shares(cache)
+    return y / y.detach().sum(1, keepdim=True)
+
+
+def padded_log_softmax(x: Tensor, constant: float) -> Tensor:
+    """Log-softmax over the planes of an image, with `constant` added to the sum of `exp(x - max)`."""
+    if x.dim() not in (3, 4):
+        raise ValueError("the input must have 3 or 4 dimensions")
+    shifted = x - x.detach().amax(-3, keepdim=True)
+    return shifted - (shifted.exp().sum(-3, keepdim=True) + constant).log()

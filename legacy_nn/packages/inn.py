@@ -35,6 +35,7 @@ __all__ = [
 ]
 
 
+@register("inn.SpatialConstAffine")
 @register("inn.ConstAffine")
 class ConstAffine(ShapePreserving):
     """`x * a + b`, with a pair for each plane, which is not trained: a frozen batch normalisation.
@@ -146,6 +147,7 @@ class SpatialCrossResponseNormalization(local_normalization.SpatialCrossMapLRN):
     """
 
 
+@register("inn.LocalResponseNormalization", when=lambda fields: "modules" in fields)
 @register("inn.SpatialSameResponseNormalization", when=lambda fields: "modules" in fields)
 class SpatialSameResponseNormalization(Sequential):
     """`x / (1 + alpha * mean(x^2))^beta`, where the mean is over `size` x `size` pixels of one plane.
@@ -159,6 +161,12 @@ class SpatialSameResponseNormalization(Sequential):
         divisor = Sequential().add(nn.Square()).add(nn.SpatialAveragePooling(size, size, 1, 1, size // 2, size // 2))
         divisor.add(nn.MulConstant(self.alpha, True)).add(nn.AddConstant(1, True)).add(nn.Power(self.beta))
         self.add(nn.ConcatTable().add(nn.Identity()).add(divisor)).add(nn.CDivTable())
+
+    def _upgrade(self, version: int) -> None:
+        super()._upgrade(version)
+        # Until the end of 2015, `modules` was one Sequential.
+        if isinstance(self.modules, Sequential):
+            self.modules = self.modules.modules
 
 
 @register("inn.SpatialPyramidPooling")
@@ -179,6 +187,9 @@ class SpatialPyramidPooling(Concat):
         super()._upgrade(version)
         # Torch7 sets this to the last dimension in every forward.
         self.dimension = -1
+        # Until the end of 2015, it held a Concat.
+        if "module" in vars(self):
+            self.modules = vars(self).pop("module").modules
 
 
 @register("inn.SpatialStochasticPooling")

@@ -17,6 +17,9 @@ CPU_KINDS = {
 CUDA_KINDS = {"Cuda" + kind.replace("Float", ""): dtype for kind, dtype in CPU_KINDS.items()}
 TENSOR_TYPES = {f"torch.{kind}Tensor": dtype for kind, dtype in (CPU_KINDS | CUDA_KINDS).items()}
 STORAGE_TYPES = {f"torch.{kind}Storage": dtype for kind, dtype in (CPU_KINDS | CUDA_KINDS).items()}
+# cltorch's only types have the bytes of the float ones.
+FILE_TENSOR_TYPES = TENSOR_TYPES | {"torch.ClTensor": torch.float32}
+FILE_STORAGE_TYPES = STORAGE_TYPES | {"torch.ClStorage": torch.float32}
 KIND_OF_DTYPE = {dtype: kind for kind, dtype in CPU_KINDS.items()}
 
 HASH_TYPES = ("tds.Hash", "tds_hash")

@@ -186,10 +186,10 @@ class Parser:
         if versioned := _VERSION.fullmatch(text):
             text, version = self._decoder.string(), int(versioned[1])
         name = decoded(text)
-        if name in layout.TENSOR_TYPES:
+        if name in layout.FILE_TENSOR_TYPES:
             return None, self._tensor(index, name)
-        if name in layout.STORAGE_TYPES:
-            storage = self._by_index[index] = self._storage(layout.STORAGE_TYPES[name])
+        if name in layout.FILE_STORAGE_TYPES:
+            storage = self._by_index[index] = self._storage(layout.FILE_STORAGE_TYPES[name])
             if self._device_of:
                 storage.tensor = storage.tensor.to(self._device_of(name.replace("Storage", "Tensor")))
             return storage, None
@@ -212,7 +212,7 @@ class Parser:
         return self.lazy_tensors[-1]
 
     def _tensor(self, index: int, name: str) -> Record:
-        decoder, dtype = self._decoder, layout.TENSOR_TYPES[name]
+        decoder, dtype = self._decoder, layout.FILE_TENSOR_TYPES[name]
         rank = decoder.int32()
         if not 0 <= rank <= MAX_DIMENSIONS:
             raise FormatError(f"the file is damaged: a tensor claims {rank} dimensions")

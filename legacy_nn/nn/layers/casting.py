@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from ...functional.shape import cast, convert_layout, identity
-from ...t7.layout import TENSOR_TYPES, tensor_type
+from ...t7.layout import FILE_TENSOR_TYPES, tensor_type
 from ..core.activity import Activity, map_tensors, tensors_of
 from ..core.container import Decorator
 from ..core.module import Formula, Module, Pass
@@ -23,10 +23,10 @@ def empty_of_type(name: str | torch.dtype | None) -> Tensor:
     """An empty tensor of a Torch7 type. Without a GPU, CUDA types stay on the CPU, as they do in `load`."""
     if name is None or isinstance(name, torch.dtype):
         return torch.empty(0, dtype=name)
-    if name not in TENSOR_TYPES:
+    if name not in FILE_TENSOR_TYPES:
         raise ValueError(f'{name!r} is not a Torch7 tensor type, such as "torch.FloatTensor"')
     device = "cuda" if "Cuda" in name and torch.cuda.is_available() else "cpu"
-    return torch.empty(0, dtype=TENSOR_TYPES[name], device=device)
+    return torch.empty(0, dtype=FILE_TENSOR_TYPES[name], device=device)
 
 
 @register("nn.Copy")

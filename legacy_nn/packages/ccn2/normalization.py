@@ -58,7 +58,8 @@ class SpatialCrossResponseNormalization(_ResponseNormalization):
     Shape: `(C, H, H, N)`, unchanged.
     """
 
-    blocked: bool = False
+    # Releases without this field always ran blocked.
+    blocked: bool = True
 
     def __init__(
         self,

@@ -25,6 +25,7 @@ class _Pointwise(Module):
         self.inplace = flag(inplace)
 
 
+@register("cudnn.ReLUInPlace")
 @register("cudnn.ReLU")
 class ReLU(_Pointwise, activation.ReLU):
     """`max(x, 0)`.

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Any, ClassVar, TypeVar
 
+from torch import Tensor
+
 from ...nn.core.arguments import default
 from ...nn.core.registry import register
 from ...nn.spatial import convolution, full_convolution, temporal
@@ -72,6 +74,12 @@ class SpatialConvolution(_Tuned, convolution.SpatialConvolution):
     def _upgrade(self, version: int) -> None:
         # cudnn takes a layer as cudnn.convert left it: a matrix of weights stays one, and `padding` means nothing.
         convolution.Convolution._upgrade(self, version)
+
+    def _filters(self) -> Tensor:
+        # In 2015 the weight was made as kW x kH, and its memory read as kH x kW.
+        if self.weight.shape[2:] == (self.kW, self.kH) != self._kernel:
+            return self.weight.view(*self.weight.shape[:2], *self._kernel)
+        return super()._filters()
 
 
 @register("cudnn.SpatialDilatedConvolution")

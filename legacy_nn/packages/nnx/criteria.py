@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
+import torch
+from torch import Tensor
+
 from ... import nn
-from ...functional.addon_losses import distribution_nll, negated_mean
+from ...functional.addon_losses import distribution_nll, negated_mean, summed_ctc, weakest_label_margin
 from ...nn.core.activity import Activity
 from ...nn.core.criterion import Criterion
 from ...nn.core.module import Formula
 from ...nn.core.registry import register
 from ...nn.criteria.composite import ParallelCriterion
+from ...nn.criteria.pointwise import AveragedCriterion
 
 
 @register("nn.DistNLLCriterion")
@@ -71,3 +75,54 @@ class SuperCriterion(ParallelCriterion):
 
     def _repeats(self, target: Activity) -> bool:
         return not isinstance(target, list | tuple)
+
+
+@register("nn.DistMarginCriterion")
+class DistMarginCriterion(AveragedCriterion):
+    """The sum of `max(0, 1 - input[weakest label] + input[other])`, which `sizeAverage` divides by the class count.
+
+    The target has the input's shape, and a 0 ends a row's labels.
+
+    Shape: `([N,] C), ([N,] C) -> loss`.
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+
+    def formula(self) -> Formula:
+        return partial(weakest_label_margin, average=self.sizeAverage)
+
+
+def _ctc(x: Tensor, target: Sequence[Any], lengths: list[int], batch_first: bool) -> Tensor:
+    scores = x.unflatten(0, (-1, len(lengths))) if x.dim() == 2 else x.transpose(0, 1) if batch_first else x
+    return summed_ctc(scores, [[int(label) for label in labels] for labels in target], lengths)
+
+
+@register("nn.CTCCriterion", when=lambda fields: "acts" in fields)
+class CTCCriterion(Criterion):
+    """Connectionist temporal classification of unnormalised scores. The first class is the blank, and is label 0.
+
+    As in Torch7, `forward` gives the mean over the batch, but `output` and the gradient are those of the sum.
+
+    Shape: `(T, N, C), N x [labels], (N) -> loss`. The input may be `(T * N, C)`, or `(N, T, C)` with `batchFirst`.
+    """
+
+    batchFirst: bool = False
+    sizes: list[int] | None = None
+
+    def __init__(self, batchFirst: bool | None = False) -> None:
+        super().__init__()
+        self.acts, self.batchFirst = torch.empty(0), bool(batchFirst)
+
+    def formula(self) -> Formula:
+        if not self.sizes:
+            raise ValueError("forward needs the length of each sequence, as its third argument")
+        return partial(_ctc, lengths=self.sizes, batch_first=self.batchFirst)
+
+    def updateOutput(self, input: Tensor, target: Any = None, sizes: Any = None) -> float:
+        self.sizes = [] if sizes is None else [int(size) for size in sizes]
+        return super().updateOutput(input, target) / len(self.sizes)
+
+    def forward(self, input: Tensor, target: Any = None, sizes: Any = None) -> float:
+        """The mean loss. `sizes` gives each sequence's number of steps."""
+        return self._run(partial(self.updateOutput, sizes=sizes), input, target)  # type: ignore[no-any-return]

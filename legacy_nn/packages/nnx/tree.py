@@ -9,10 +9,13 @@ from typing import Any, ClassVar
 import torch
 from torch import Tensor
 
+from ... import nn
 from ...functional.large_softmax import tree_log_probability
+from ...nn.core.activity import Activity
 from ...nn.core.arguments import default
+from ...nn.core.container import Decorator
 from ...nn.core.initialisation import reset_uniform
-from ...nn.core.module import Formula, Module
+from ...nn.core.module import Formula, Module, Pass
 from ...nn.core.registry import register
 from ...t7.values import table_items
 
@@ -27,6 +30,9 @@ class SoftMaxTree(Module):
     """
 
     _torch7_buffers: ClassVar[tuple[str, ...]] = ("_nodeBuffer", "_multiBuffer")
+
+    # The targets since the gradients were zeroed.
+    _py_targets: tuple[Tensor, ...] = ()
 
     def __init__(
         self,
@@ -86,11 +92,6 @@ class SoftMaxTree(Module):
         weights, gradients = ([tensor.narrow(0, start - 1, count) for tensor in group] for group in self.parameters())
         return weights, gradients
 
-    def maxNorm(self, maxNorm: float | None = None) -> None:
-        """Shrink each row of the weight that is longer than `maxNorm` to that length."""
-        if maxNorm is not None:
-            self.weight.renorm_(2, 0, maxNorm)
-
     def formula(self) -> Formula:
         return partial(
             tree_log_probability,
@@ -103,7 +104,66 @@ class SoftMaxTree(Module):
             widest=self.maxFamily,
         )
 
+    def _backward(self, input: Activity, gradOutput: Tensor, step: Pass) -> Activity:
+        if step.scale is not None:
+            self._py_targets = (torch.cat([*self._py_targets, input[1].flatten().long()]).unique(),)
+        return super()._backward(input, gradOutput, step)
+
+    def zeroGradParameters(self) -> None:
+        super().zeroGradParameters()
+        self._py_targets = ()
+
+    def _visited_rows(self) -> Tensor:
+        """Which rows of the weight belong to a family above a target, or all if there was no backward."""
+        if not self._py_targets:
+            return torch.ones_like(self.bias, dtype=torch.bool)
+        parents, nodes = self.childParent[:, 0].long(), self._py_targets[0]
+        visited = nodes[:0]
+        while len(nodes):
+            nodes = parents[nodes - 1].unique()
+            visited, nodes = torch.cat([visited, nodes]), nodes[nodes != self.rootId]
+        return torch.isin(parents[self.childIds.long() - 1], visited)
+
+    def maxNorm(self, maxNorm: float | None = None) -> None:
+        """Shrink to this length the weight's rows in the families visited since `zeroGradParameters`, or else all."""
+        if maxNorm:
+            rows = self._visited_rows()
+            self.weight[rows] = self.weight[rows].renorm(2, 0, maxNorm)
+
+    def updateParameters(self, learningRate: float) -> None:
+        super().updateParameters(learningRate)
+        # In files of 2014, maxNorm is a number, which every step applies.
+        self.maxNorm(self._py_origin.hidden.get("maxNorm") if self._py_origin else None)
+
     def _saved_fields(self) -> dict[str, Any]:
         of_input, of_target = self._empty(), torch.empty(0, dtype=torch.int32)
         gradients = {"_gradInput": of_input, "_gradTarget": of_target, "gradInput": [of_input, of_target]}
         return super()._saved_fields() | gradients | {"updates": [], "batchSize": 0}
+
+
+@register("nn.SoftMaxForest", when=lambda fields: {"experts", "gater", "modules"} <= fields.keys())
+class SoftMaxForest(Decorator):
+    """A mixture of SoftMaxTrees' log-probabilities, weighed by a gater with hidden layers of `gaterSize`.
+
+    Shape: `[(N, inputSize), (N)] -> (N)`.
+    """
+
+    def __init__(
+        self,
+        inputSize: int,
+        trees: Sequence[Any],
+        rootIds: Sequence[int],
+        gaterSize: Sequence[int] | None = None,
+        gaterAct: Module | None = None,
+        accUpdate: bool | None = None,
+    ) -> None:
+        self.smts = [SoftMaxTree(inputSize, tree, root, accUpdate) for tree, root in zip(trees, rootIds, strict=True)]
+        self.experts, self.gater = nn.ConcatTable(), nn.Sequential().add(nn.SelectTable(1))
+        self.experts.modules = list(self.smts)
+        for size in gaterSize or ():
+            self.gater.add(nn.Linear(inputSize, size)).add(default(gaterAct, nn.Tanh()).clone())
+            inputSize = size
+        self.gater.add(nn.Linear(inputSize, len(trees))).add(nn.SoftMax())
+        self.trunk, self.mixture = nn.ConcatTable().add(self.gater).add(self.experts), nn.MixtureTable()
+        self.module = nn.Sequential().add(self.trunk).add(self.mixture)
+        super().__init__(self.module)
