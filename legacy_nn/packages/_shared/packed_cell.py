@@ -23,8 +23,8 @@ _MIN_FUSED_STEPS = 4
 
 def unpacked(kind: str, inputs: int, weight: Tensor, bias: Tensor, projection: Tensor | None = None) -> Cell:
     """The cell whose weights are views of `weight` (inputs + outputs, gates * hidden) and the others."""
-    weight_ih, weight_hh = weight.t().split([inputs, len(weight) - inputs], 1)
-    weights = {"weight_ih": weight_ih, "weight_hh": weight_hh, "bias": bias}
+    of_input, of_output = weight.split([inputs, len(weight) - inputs])
+    weights = {"weight_ih": of_input.t(), "weight_hh": of_output.t(), "bias": bias}
     return Cell(kind, _PACKED_GATES[kind], weights if projection is None else weights | {"weight_hr": projection.t()})
 
 
