@@ -9,7 +9,7 @@ from torch import Tensor
 
 def shaped(x: Tensor, shape: Sequence[int]) -> Tensor:
     """`x` in `shape`. Torch7 pairs elements in order wherever the counts agree, and never broadcasts."""
-    return x if x.shape == shape else x.reshape(shape)
+    return x if isinstance(x, Tensor) and x.shape == shape else x.reshape(shape)  # torch.fx knows no shapes.
 
 
 def copied(x: Tensor) -> Tensor:

@@ -7,6 +7,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from .tracing import fx_leaf
+
 
 class WindowMixture(nn.Module):
     """Mixes the window of `expert` that `gater` chooses with the gater's scales. Gives `[values, window starts]`."""
@@ -15,6 +17,7 @@ class WindowMixture(nn.Module):
         super().__init__()
         self.gater, self.expert, self.mix, self.dense_input = gater, expert, mix, dense_input
 
+    @fx_leaf
     def forward(self, x: Any) -> list[Tensor]:
         starts, scales = self.gater(x)
         window = [x, torch.ones_like(starts)] if self.dense_input else x
@@ -28,6 +31,7 @@ class BlockMixture(nn.Module):
         super().__init__()
         self.gater, self.experts = gater, nn.ModuleList(experts)
 
+    @fx_leaf
     def forward(self, x: Any) -> Tensor:
         gates = [self.gater(x)] if len(self.experts) == 2 else self.gater(x)
         for position, gate in enumerate(gates):

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from ...kernels.fft_conv import fft_conv
 from ...kernels.spherical import convolve
 from ...kernels.window_gate import window_gate
+from .tracing import fx_leaf
 
 
 class FFTConv2d(nn.Conv2d):
@@ -42,6 +43,7 @@ class SphericalOnKernels(nn.Module):
         self.filter, self.bias, self.map = filter, bias, nn.Buffer(map)
         self.rows, self.mean = rows, mean
 
+    @fx_leaf
     def forward(self, x: Tensor) -> Tensor:
         return spherical(x, self.filter, self.bias, self.map, self.rows, self.mean)
 

@@ -10,6 +10,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from ...functional.pooling import max_unpool
+from .tracing import fx_leaf
 
 
 class Keeping(nn.Module):
@@ -35,6 +36,7 @@ class RememberingMaxPool(Keeping):
         super().__init__()
         self.dims, self.window = dims, window
 
+    @fx_leaf
     def forward(self, x: Tensor) -> Tensor:
         pool = F.max_pool2d if self.dims == 2 else F.max_pool3d
         y, indices = pool(x, **self.window, return_indices=True)
@@ -49,6 +51,7 @@ class MaxUnpool(nn.Module):
         super().__init__()
         self.pool = pool
 
+    @fx_leaf
     def forward(self, x: Tensor) -> Tensor:
         return max_unpool(x, *self.pool.recall())
 
@@ -60,6 +63,7 @@ class PushTable(Keeping):
         super().__init__()
         self.position = position
 
+    @fx_leaf
     def forward(self, xs: list[Any]) -> list[Any]:
         self.keep(xs[self.position])
         return [*xs[: self.position], *xs[self.position + 1 :]]
@@ -72,6 +76,7 @@ class PullTable(nn.Module):
         super().__init__()
         self.push, self.position = push, position
 
+    @fx_leaf
     def forward(self, x: Any) -> list[Any]:
         xs = [x] if isinstance(x, Tensor) else x
         return [*xs[: self.position], *self.push.recall(), *xs[self.position :]]

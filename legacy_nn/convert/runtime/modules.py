@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from ...functional.nesting import map_tensors
 from ...functional.shape import fold_batch, unfold_batch
 from ...functional.table import add_all, join, join_centred, listed
+from .tracing import fx_call, fx_leaf
 
 
 class Apply(nn.Module):
@@ -24,9 +25,12 @@ class Apply(nn.Module):
             tensor = arguments[name]
             setattr(self, name, tensor if isinstance(tensor, nn.Parameter) else nn.Buffer(tensor))
 
-    def forward(self, x: Any, **more: Any) -> Any:
-        tensors = {name: getattr(self, name) for name in self.tensor_names}
-        return self.function(x, **self.settings, **tensors, **more)
+    def held_tensors(self) -> dict[str, Tensor]:
+        return {name: getattr(self, name) for name in self.tensor_names}
+
+    @fx_leaf
+    def forward(self, x: Any) -> Any:
+        return self.function(x, **self.settings, **self.held_tensors())
 
     def extra_repr(self) -> str:
         return ", ".join([self.function.__name__, *(f"{name}={value!r}" for name, value in self.settings.items())])
@@ -35,8 +39,9 @@ class Apply(nn.Module):
 class ApplyInMode(Apply):
     """A function as a layer, for functions that need to know whether the model is training."""
 
-    def forward(self, x: Any, **more: Any) -> Any:
-        return super().forward(x, training=self.training, **more)
+    @fx_leaf
+    def forward(self, x: Any) -> Any:
+        return self.function(x, training=self.training, **self.settings, **self.held_tensors())
 
 
 def with_tuples(x: Any, inner: Callable[..., Any], tuples: tuple[tuple[str, int], ...], **arguments: Any) -> Any:
@@ -75,7 +80,7 @@ class Concat(nn.ModuleList):
         self.dim = dim
 
     def forward(self, x: Any) -> Tensor:
-        return join([branch(x) for branch in self], self.dim)
+        return fx_call(join, [branch(x) for branch in self], self.dim)
 
 
 class DepthConcat(nn.ModuleList):
@@ -86,7 +91,7 @@ class DepthConcat(nn.ModuleList):
         self.dim = dim
 
     def forward(self, x: Any) -> Tensor:
-        return join_centred([branch(x) for branch in self], self.dim)
+        return fx_call(join_centred, [branch(x) for branch in self], self.dim)
 
 
 class ParallelTable(Layers):
@@ -103,6 +108,7 @@ class ParallelSlices(nn.ModuleList):
         super().__init__(layers)
         self.input_dim, self.output_dim = input_dim, output_dim
 
+    @fx_leaf
     def forward(self, x: Tensor) -> Tensor:
         slices = [x.select(self.input_dim, position) for position in range(x.shape[self.input_dim])]
         return join([self[position](piece) for position, piece in enumerate(slices)], self.output_dim)
@@ -111,6 +117,7 @@ class ParallelSlices(nn.ModuleList):
 class MapTable(Layers):
     """Gives each entry of a list to its own layer, or to the first where there are more entries than layers."""
 
+    @fx_leaf
     def forward(self, xs: Any) -> list[Any]:
         return [self[position if position < len(self) else 0](x) for position, x in enumerate(listed(xs))]
 
@@ -123,7 +130,7 @@ class Bottle(nn.Module):
         self.layer, self.dims = layer, dims
 
     def forward(self, x: Tensor) -> Tensor:
-        return unfold_batch(self.layer(fold_batch(x, self.dims)), x, self.dims)
+        return fx_call(unfold_batch, self.layer(fx_call(fold_batch, x, self.dims)), x, self.dims)
 
 
 class Tied(nn.Module):
@@ -139,6 +146,7 @@ class Tied(nn.Module):
         for name in views:
             setattr(layer, name, None)
 
+    @fx_leaf
     def forward(self, *inputs: Any) -> Any:
         tensors = {name: view(None) for name, view in self.views.items()}
         if torch.compiler.is_compiling():
@@ -182,9 +190,15 @@ class KeepingCopies(nn.Module):
 
     def forward(self, x: Any) -> Any:
         if torch.compiler.is_compiling():
-            return self.model(copy_of(x))
+            return self.model(fx_call(copy_of, x))
         with torch.autograd.graph.saved_tensors_hooks(snapshot, lambda saved: saved):
-            return self.model(copy_of(x))
+            return self.model(fx_call(copy_of, x))
+
+
+def entry_of(x: Any, position: int, length: int) -> Any:
+    if not isinstance(x, (list, tuple)) or len(x) != length:
+        raise ValueError(f"the graph expects a list of {length} here")
+    return x[position]
 
 
 class Graph(nn.Module):
@@ -212,9 +226,6 @@ class Graph(nn.Module):
             if layer is not None:
                 x = getattr(self, layer)(x)
             elif entry is not None:
-                length = self.lengths[slots[0]]
-                if not isinstance(x, (list, tuple)) or len(x) != length:
-                    raise ValueError(f"the graph expects a list of {length} here")
-                x = x[entry]
+                x = fx_call(entry_of, x, entry, self.lengths[slots[0]])
             values.append(x)
         return x

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from ...functional.masking import first_tensor
 from ...functional.recurrent import gru_step, lstm_step
+from .tracing import fx_leaf
 
 
 class GatedCell(nn.Module):
@@ -63,6 +64,7 @@ class StateInInput(nn.Module):
         super().__init__()
         self.cell = cell
 
+    @fx_leaf
     def forward(self, x: list[Tensor]) -> Any:
         return self.cell(x[0], x[1]) if len(x) == 2 else list(self.cell(x[0], (x[1], x[2])))
 

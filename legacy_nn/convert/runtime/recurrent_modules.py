@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 from ...functional.masking import first_tensor, is_padding, zero_rows
 from ...functional.sequences import norm_penalty_gradient
+from .tracing import fx_leaf
 
 
 class Memory(nn.Module):
@@ -89,6 +90,7 @@ class Recurrent(nn.Module):
         super().__init__()
         self.rnn, self.memory, self.restarts = rnn, memory, restarts
 
+    @fx_leaf
     def forward(self, x: Any) -> Tensor:
         state = None
         if self.memory is not None:
@@ -137,6 +139,7 @@ class Step(nn.Module):
         super().__init__()
         self.cell, self.memory, self.has_cell = cell, memory, has_cell
 
+    @fx_leaf
     def forward(self, x: Any) -> Any:
         state = self.cell(x, self.memory.read())
         self.memory.write(state)
@@ -156,6 +159,7 @@ class Sequencer(nn.Module):
         super().__init__()
         self.step = step
 
+    @fx_leaf
     def forward(self, x: Any) -> Any:
         between_sequences(self)
         outputs = [self.step(item) for item in x]
@@ -166,6 +170,7 @@ class Sequencer(nn.Module):
 class AllSteps(nn.Sequential):
     """Gives its layers a sequence as one tensor with time first. A list of steps comes back as a list."""
 
+    @fx_leaf
     def forward(self, x: Any) -> Any:
         if isinstance(x, Tensor):
             return super().forward(x)
@@ -194,6 +199,7 @@ class MaskZero(nn.Module):
         super().__init__()
         self.layer, self.sample_dims = layer, sample_dims
 
+    @fx_leaf
     def forward(self, x: Any, *state: Any) -> Any:
         padding = is_padding(x, self.sample_dims)
         return zero_rows(self.layer(x, *state), padding)
@@ -206,6 +212,7 @@ class Surroundings(nn.Module):
         super().__init__()
         self.before, self.after, self.merge = before, after, merge
 
+    @fx_leaf
     def forward(self, x: list[Tensor]) -> Any:
         before, after = self.before(x[:-1]), self.after(x[1:])
         return self.merge([[torch.zeros_like(before[0]), *before], [*after, torch.zeros_like(after[0])]])
@@ -220,6 +227,7 @@ class RecurrentAttention(nn.Module):
         super().__init__()
         self.rnn, self.action, self.steps, self.size, self.with_actions = rnn, action, steps, size, with_actions
 
+    @fx_leaf
     def forward(self, x: Tensor) -> list[Any]:
         between_sequences(self)
         hidden, outputs = x.new_zeros(x.shape[0], *self.size), []
@@ -254,6 +262,7 @@ class NormStabilizer(nn.Module):
         super().__init__()
         self.beta, self.memory = beta, memory
 
+    @fx_leaf
     def forward(self, x: Tensor) -> Tensor:
         previous = self.memory.read()
         self.memory.write(x)

@@ -5,6 +5,7 @@ from typing import Any
 from torch import Tensor, nn
 
 from ...functional.spherical import lay_out_links, sum_over_links, tile_length
+from .tracing import fx_leaf
 
 
 class Spherical(nn.Module):
@@ -27,6 +28,7 @@ class Spherical(nn.Module):
         for name, tensor in zip(self.layout, layout, strict=True):
             self.register_buffer(name, tensor, persistent=False)
 
+    @fx_leaf
     def forward(self, x: Tensor) -> Tensor:
         return sum_over_links(x, self.filter, self.bias, *[getattr(self, name) for name in self.layout])
 

@@ -6,6 +6,7 @@ from torch import Tensor, nn
 
 from ...functional.masking import given_padding, is_padding, zero_rows
 from ...functional.sequences import pack_sequences, unpack_sequences
+from .tracing import fx_leaf
 
 
 def set_zero_mask(module: nn.Module, mask: Tensor | bool) -> None:
@@ -43,6 +44,7 @@ class TakesMask(nn.Module):
 class Masked(TakesMask):
     """Zeroes the output of `layer` for the samples that the mask marks."""
 
+    @fx_leaf
     def forward(self, x: Any, *state: Any) -> Any:
         padding = given_padding(self.mask(), x)
         output = self.layer(x, *state)
@@ -59,6 +61,7 @@ class MaskedInput(TakesMask):
         super().__init__(layer, saved)
         self.and_output, self.by_zeros = and_output, by_zeros
 
+    @fx_leaf
     def forward(self, x: Any) -> Any:
         padding = is_padding(x, None) if self.by_zeros else given_padding(self.mask(), x)
         if padding is None:
@@ -91,6 +94,7 @@ class MaskedSteps(TakesMask):
 class MaskedSequence(TakesMask):
     """Gives `layer` the mask (time, batch) anew for each sequence."""
 
+    @fx_leaf
     def forward(self, x: Tensor) -> Any:
         padding = given_padding(self.mask(), x, 2)
         set_zero_mask(self.layer, False if padding is None else padding)
@@ -103,6 +107,7 @@ class ReversedMask(TakesMask):
     def take(self, mask: Tensor | bool) -> None:
         set_zero_mask(self.layer, mask.flip(0) if isinstance(mask, Tensor) else mask)
 
+    @fx_leaf
     def forward(self, x: Any) -> Any:
         return self.layer(x)
 
@@ -114,6 +119,7 @@ class VariableLength(nn.Module):
         super().__init__()
         self.layer, self.last_only = layer, last_only
 
+    @fx_leaf
     def forward(self, sequences: list[Tensor]) -> Any:
         batch, padding, places = pack_sequences(sequences)
         set_zero_mask(self.layer, padding)

@@ -39,6 +39,8 @@ class Printer:
         self.failures: list[tuple[Recipe, str]] = []
         self._uses = Counter(child for recipe in root.walk() for child in recipe.arguments(Recipe))
         self._variables: dict[Recipe, tuple[str, Call]] = {}
+        # The copied functions that a `forward` calls by itself.
+        self._inlined: set[str] = set()
         types = {tensor.dtype for tensor in net.state_dict().values() if tensor.is_floating_point()}
         # With several number types, each layer states its own.
         self._dtype = types.pop() if len(types) == 1 else None
@@ -66,8 +68,13 @@ class Printer:
             "return model",
         ]
         parts = ["\n".join(build), f"\n{INDENT}".join(load), *map(self._block, blocks)]
+        ending = self._for_fx()
         head = f"{_HEADER}\n\n{library.imports()}"
-        return "\n\n\n".join([head, *parts, *library.definitions]) + "\n"
+        return "\n\n\n".join([head, *parts, *library.definitions, *ending]) + "\n"
+
+    def _for_fx(self) -> list[str]:
+        lines = [f'{self.library.module("torch")}.fx.wrap("{name}")' for name in sorted(self._inlined)]
+        return ["\n".join(["# torch.fx records each of these as one call.", *lines])] if lines else []
 
     def _loading(self, load_model: str) -> list[str]:
         entries = self.net.state_dict(keep_vars=True).items()
@@ -172,6 +179,8 @@ class Printer:
             function = self.library.spell(layer.args[0])
         except Unconvertible:
             return None
+        if function.isidentifier():
+            self._inlined.add(function)
         return f"{function}(", "".join(f", {name}={self._plain(value)}" for name, value in layer.keywords.items()) + ")"
 
     def _ties(self) -> Iterator[str]:
