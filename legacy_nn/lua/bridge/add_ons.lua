@@ -76,6 +76,9 @@ function extras.stn()
 end
 
 function extras.rnn(rnn)
+   nn.rnn = rnn
+   -- Subclasses call this to move old steps' modules on. Ours stay where they are.
+   host.supply(torch.getmetatable('nn.AbstractRecurrent'), {recycle = do_nothing})
    for _, name in ipairs{'recursiveResizeAs', 'recursiveCopy', 'recursiveAdd', 'recursiveFill', 'recursiveType'} do
       rnn[name] = nn.utils[name]
    end

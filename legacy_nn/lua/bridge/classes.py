@@ -11,6 +11,7 @@ from weakref import WeakSet
 
 from ...nn.core.base import Layer
 from ...nn.core.module import Module
+from ...packages.rnn import AbstractRecurrent
 from ...t7.traversal import holders
 from ...t7.values import LuaFunction, LuaObject, TorchObject, reserved_names, typename
 from ..crossing import from_text, to_text
@@ -18,6 +19,7 @@ from . import into_lua
 from .entries import Fields
 from .instances import BARE, LuaInstance, LuaLayer
 from .into_python import BASE_METHODS, SPECIAL_NAMES, method_for_lua
+from .recurrent import LuaRecurrent
 
 if TYPE_CHECKING:
     from ..runtime import Runtime
@@ -25,6 +27,7 @@ if TYPE_CHECKING:
 # Every layer of Torch7 has its own, where ours inherit them and differ in these others.
 _COMPUTING = ("updateOutput", "updateGradInput", "accGradParameters")
 _MATHS = ("formula", "_compute", "_backward", "updateOutput")
+_MIXINS = ((AbstractRecurrent, LuaRecurrent), (Layer, LuaLayer))
 
 
 @dataclass(eq=False)
@@ -105,7 +108,7 @@ class Classes:
         self._current(entry)
 
     def _derive(self, entry: _Class, name: str, base: Any) -> None:
-        mixin = LuaLayer if base and issubclass(base, Layer) else LuaInstance
+        mixin = next((mixin for root, mixin in _MIXINS if base and issubclass(base, root)), LuaInstance)
         bases = (mixin,) if base is None else (base,) if issubclass(base, mixin) else (mixin, base)
         members = {"_typename": name, "_runtime": self.runtime, "_class_table": entry.table, "__module__": "lua"}
         entry.in_lua = type(name.rpartition(".")[2], bases, members)

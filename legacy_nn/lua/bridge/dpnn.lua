@@ -76,3 +76,21 @@ host.supply(torch.getmetatable('nn.Container'), {extend = function(self, ...)
    for _, module in ipairs{...} do self:add(module) end
    return self
 end})
+
+-- The base of Lua's own Reinforce layers.
+if host.is_reserved('nn.Reinforce') then return end
+local Reinforce, parent = torch.class('nn.Reinforce', 'nn.Module')
+
+function Reinforce:__init(stochastic)
+   parent.__init(self)
+   self.stochastic = stochastic
+end
+
+function Reinforce:reinforce(reward) self.reward = reward end
+
+function Reinforce:rewardAs(input)
+   if input:isSameSizeAs(self.reward) then return self.reward end
+   local sizes = input:size():fill(1)
+   sizes[1] = self.reward:size(1)
+   return self.reward:view(sizes):expandAs(input)
+end

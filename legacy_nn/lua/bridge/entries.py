@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from itertools import count
 from typing import Any
 
@@ -21,6 +21,15 @@ from ...t7.values import (
 
 # A table may be stored afresh at every step of a loop, so only its latest holders are remembered.
 _MOST_HOLDERS = 32
+
+
+class Scattered(dict[Any, Any]):
+    """A table that Lua is filling out of order. Unlike the dicts of our own layers, it may yet become a list."""
+
+
+def container_for(keys: Sequence[Any]) -> Any:
+    container = empty_table(keys)
+    return Scattered() if type(container) is dict else container
 
 
 class Entries:
@@ -60,7 +69,7 @@ class Entries:
             value[key] = item
             if item is None:
                 del value[key]
-            if type(value) is not dict or (value and not (1 in value and len(value) in value)):
+            if type(value) is not Scattered or (value and not (1 in value and len(value) in value)):
                 return
         self._change_kind(key, item)
 
@@ -68,8 +77,8 @@ class Entries:
         entries = Table(table_items(self.value))
         entries[key] = item
         keys = [key for key, entry in entries.items() if entry is not None]
-        old, new = self.value, empty_table(keys)
-        if isinstance(old, type(new)) and not isinstance(old, list):
+        old, new = self.value, container_for(keys)
+        if type(old) is type(new) is Scattered:
             return
         fill_table(new, keys, [entries[key] for key in keys])
         self.replace(new)
@@ -100,10 +109,10 @@ class Fields:
     def _hidden(self) -> Mapping[Any, Any]:
         return self.value._py_origin.hidden if self.value._py_origin else {}
 
-    def _is_computed(self, name: str) -> bool:
-        """Whether our class works the field out when it is asked for, as pooling does its `indices`."""
+    def _property(self, name: str) -> property | None:
+        """What works the field out when it is asked for, as for pooling's `indices`."""
         member = getattr(type(self.value), name, None)
-        return isinstance(member, property) and member.fset is not None
+        return member if isinstance(member, property) and name[0] != "_" else None
 
     def get(self, key: Any) -> Any:
         owner = self.value
@@ -113,14 +122,14 @@ class Fields:
                 return own[key]
             if (default := field_defaults(type(owner)).get(key)) is not None:
                 return default
-            if self._is_computed(key):
+            if self._property(key) and key not in self._hidden():
                 return getattr(owner, key)
         return hidden.get(key) if (hidden := self._hidden()) else None
 
     def put(self, key: Any, item: Any, as_method: bool = False) -> None:
         owner = self.value
         is_name = type(key) is str and not key.startswith(("__", UNSAVED_PREFIX))
-        if is_name and self._is_computed(key):
+        if is_name and (computed := self._property(key)) and computed.fset:
             setattr(owner, key, item)
         elif is_name and item is None and field_defaults(type(owner)).get(key) is None:
             vars(owner).pop(key, None)

@@ -33,6 +33,9 @@ class LuaInstance(LuaObject):
     def __init__(self, *arguments: Any, **options: Any) -> None:
         self._runtime.classes.call_method(self, "__init", (*arguments, *[options] * bool(options)))
 
+    def _constructed(self) -> None:
+        """Called when Lua has run the constructor of our class on this object."""
+
     def _upgrade(self, version: int) -> None:
         if "read" in self._lua_methods:
             assert self._py_origin is not None

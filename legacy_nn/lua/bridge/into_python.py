@@ -11,12 +11,14 @@ from typing import TYPE_CHECKING, Any
 import torch
 from torch import Tensor
 
+from ... import nn
 from ...nn.core.activity import Activity, map_tensors, tensors_of
 from ...nn.core.base import Layer
 from ...nn.core.container import Container
 from ...nn.core.criterion import Criterion
-from ...nn.core.module import Module
+from ...nn.core.module import Module, Pass
 from ...nn.core.printing import to_the_letter
+from ...packages._shared.sequence_layer import SequenceLayer
 from ...packages.rnn import AbstractRecurrent
 from ...t7.layout import tensor_type
 from ...t7.sharing import storage_key
@@ -40,12 +42,14 @@ SPECIAL_NAMES = {
     "__unm__": "__neg__",
 }
 _BASES = (Layer, Module, Container, Criterion, *BARE.values())
+# In Torch7, `parent.backward` of these does not call a subclass's updateGradInput and accGradParameters.
+_WITH_OWN_BACKWARD = (nn.Sequential, nn.Concat, nn.DepthConcat, nn.ConcatTable, nn.BatchNormalization, SequenceLayer)
 _POSITIONAL = (inspect.Parameter.POSITIONAL_ONLY, inspect.Parameter.POSITIONAL_OR_KEYWORD)
 
 
 def method_for_lua(runtime: Runtime, cls: type, name: str) -> Any:
     """The Lua function for the method `name` of `cls`, or None if Lua should not see one."""
-    method = inspect.getattr_static(cls, SPECIAL_NAMES.get(name, name), None)
+    method = getattr(cls, SPECIAL_NAMES.get(name, name), None)
     if not inspect.isfunction(method) or (name not in SPECIAL_NAMES and (name[0] == "_" or name == "formula")):
         return None
     is_general = any(getattr(base, name, None) is method for base in _BASES if issubclass(cls, base))
@@ -56,6 +60,8 @@ def method_for_lua(runtime: Runtime, cls: type, name: str) -> Any:
     special = {"__init": _construct, "parameters": _parameters}.get(name)
     if name == "__tostring__":
         return for_lua(runtime, method, partial(to_the_letter, method))
+    if method is Module.backward and issubclass(cls, _WITH_OWN_BACKWARD):
+        method = _backward_in_one_pass
     if name in RESULT_FIELDS:
         return for_lua(runtime, method, partial(_reusing, RESULT_FIELDS[name], method))
     return for_lua(runtime, method, special and partial(special, runtime, method))
@@ -76,9 +82,17 @@ def for_lua(runtime: Runtime, function: Callable[..., Any], around: Callable[...
     return runtime.function(call)
 
 
+def _backward_in_one_pass(module: Module, input: Activity, gradOutput: Activity, scale: float = 1) -> Activity:
+    if isinstance(module, LuaInstance) and "backward" in module._lua_methods:
+        return module._serve(input, gradOutput, Pass("backward", True, scale))
+    return Module.backward(module, input, gradOutput, scale)
+
+
 def _construct(runtime: Runtime, initialise: Callable[..., None], layer: Any, *arguments: Any) -> None:
     with runtime.torch.as_default():
         initialise(layer, *arguments)
+        if isinstance(layer, LuaInstance):
+            layer._constructed()
     if isinstance(layer, Layer) and (device := runtime.torch.placement()[1]) != "cpu":
         Layer.to(layer, device)
     runtime.classes.constructed(layer)

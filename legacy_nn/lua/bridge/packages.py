@@ -94,6 +94,7 @@ def _load_nn(runtime: Runtime) -> Any:
     runtime.run_shipped("bridge/nn_utils.lua", runtime.table(python))
     _publish_all(runtime, nn)
     thnn.install(runtime)
+    runtime.run_shipped("bridge/hessian.lua")
     # Loading Torch7's nn builds an nn.Linear(1, 2) for its tests, which moves a seeded stream on.
     runtime.torch.generator.words(4)
     return namespace

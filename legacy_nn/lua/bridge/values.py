@@ -20,7 +20,7 @@ from ...t7 import layout
 from ...t7.errors import printable
 from ...t7.values import LuaFunction, LuaObject, Table, TdsHash, TdsVec, empty_table, fill_table, table_items
 from ..crossing import from_text, lua_type, to_text
-from .entries import Entries, Fields
+from .entries import Entries, Fields, container_for
 from .into_lua import call_function
 
 if TYPE_CHECKING:
@@ -210,7 +210,7 @@ class Values:
         if kind == "object":
             return self._object_to_python(table, pairs, class_table[0], keeping, copies, identity)
         keys = [self.to_python(key, keeping, copies) for key, _ in pairs]
-        result = copies[identity] = empty_table(keys)
+        result = copies[identity] = (container_for if keeping is Keeping.EVERYTHING else empty_table)(keys)
         entries = Entries(result, self._entries) if keeping is Keeping.EVERYTHING else None
         if entries:
             self._proxy(entries, None, table)

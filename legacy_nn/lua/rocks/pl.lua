@@ -93,6 +93,13 @@ function tablex.update(t, other)
    return t
 end
 
+function tablex.insertvalues(t, ...)
+   local position, values = #t + 1, ...
+   if select('#', ...) > 1 then position, values = ... end
+   for i, value in ipairs(values) do table.insert(t, position + i - 1, value) end
+   return t
+end
+
 function tablex.map(f, t, ...)
    local mapped = {}
    for key, value in pairs(t) do mapped[key] = f(value, ...) end

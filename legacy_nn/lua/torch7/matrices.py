@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -19,6 +20,7 @@ def _shares_memory(out: Tensor, a: Tensor, b: Tensor) -> bool:
 def _define_product(name: str, adding: str, ranks: tuple[int, int], shape: Callable[..., tuple[int, ...]]) -> None:
     """`name(a, b)`, and `adding(beta, x, alpha, a, b)`, which is `beta * x + alpha * name(a, b)`."""
     add_product = getattr(torch, adding)
+    product: Any = getattr(torch, "outer" if name == "ger" else name, None)
 
     def result_shape(a: Tensor, b: Tensor) -> tuple[int, ...]:
         if (a.dim(), b.dim()) != ranks:
@@ -28,8 +30,8 @@ def _define_product(name: str, adding: str, ranks: tuple[int, int], shape: Calla
     def multiply(out: Tensor | None, a: Tensor, b: Tensor) -> Tensor:
         sizes = result_shape(a, b)
         if out is None or _shares_memory(out, a, b):
-            return store(out, getattr(torch, name)(a, b))
-        return getattr(torch, name)(a, b, out=resize(out, sizes))
+            return store(out, product(a, b))
+        return product(a, b, out=resize(out, sizes))
 
     def add(out: Tensor | None, beta: float, x: Tensor, alpha: float, a: Tensor, b: Tensor) -> Tensor:
         if x.shape != result_shape(a, b):

@@ -185,6 +185,7 @@ class Kmeans(Module):
     Shape: `(N, dim) -> (N)`.
     """
 
+    _gradOutput_is_optional: ClassVar[bool] = True
     _state_fields: ClassVar[tuple[str, ...]] = (
         *("_expandedSamples", "_clusterDistances", "_temp", "_tempExpanded", "_tempWeight", "_tempWeightExp"),
         *("_expandedWeight", "_minScore", "_minIndx", "_cscAdder"),

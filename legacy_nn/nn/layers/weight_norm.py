@@ -55,6 +55,10 @@ class WeightNorm(Decorator):
     def bias(self) -> Tensor | None:
         return vars(self._inner()).get("bias")
 
+    @property
+    def gradBias(self) -> Tensor | None:
+        return vars(self._inner()).get("gradBias")
+
     def resetInit(self) -> None:
         self.v.normal_(0, math.sqrt(2 / self.v.shape[1]))
         self.g.copy_(self.v.norm(dim=1).view_as(self.g))
@@ -122,7 +126,7 @@ class WeightNorm(Decorator):
     def _saved_fields(self) -> dict[str, Any]:
         # Without a weight here, Torch7 makes one and gives it to the inner module.
         fields = dict.fromkeys(("weight", "gradWeight"))
-        fields |= {"bias": self.bias, "gradBias": vars(self._inner()).get("gradBias")}
+        fields |= {"bias": self.bias, "gradBias": self.gradBias}
         return super()._saved_fields() | fields | {"_norm": torch.ones_like(self.g), "_scale": torch.ones_like(self.g)}
 
 

@@ -74,6 +74,7 @@ class AbstractSequencer(Remembering, StepOwner):
     Shape: a sequence is a list of steps, or a tensor `(T, ...)`.
     """
 
+    _typename: ClassVar[str] = "nn.AbstractSequencer"
     _print_style: ClassVar[str] = "decorator"
     # Fields that Torch7's methods expect to be tables.
     _torch7_tables: ClassVar[tuple[str, ...]] = ("output",)

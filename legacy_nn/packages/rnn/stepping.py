@@ -69,6 +69,7 @@ class AbstractRecurrent(Bounded):
     Shape: one step of the input to one step of the output, as a subclass defines them.
     """
 
+    _typename: ClassVar[str] = "nn.AbstractRecurrent"
     _print_style: ClassVar[str] = "decorator"
     _histories: ClassVar[tuple[str, ...]] = ("outputs", "gradInputs", "gradOutputs", "_gradOutputs")
 
