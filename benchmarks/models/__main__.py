@@ -3,51 +3,15 @@
 import argparse
 import copy
 from collections.abc import Callable
-from typing import Any
 
 import torch
 
 import legacy_nn
-from legacy_nn import nn
-from legacy_nn.nn.core.activity import map_tensors, tensors_of
+from legacy_nn.nn.core.activity import map_tensors
 
 from ..interleaving import interleaved, milliseconds, ratio
 from .catalogue import MODELS
-
-RATE = 1e-6
-
-
-def torch_forward(net: torch.nn.Module, x: Any) -> Callable[[], object]:
-    return torch.no_grad()(lambda: net(x))
-
-
-def torch_step(net: torch.nn.Module, x: Any, target: Any) -> Callable[[], object]:
-    optimiser = torch.optim.SGD(net.parameters(), RATE)
-
-    def step() -> float:
-        optimiser.zero_grad()
-        loss, *more = map(torch.nn.functional.mse_loss, tensors_of(net(x)), tensors_of(target))
-        loss = sum(more, loss)
-        loss.backward()
-        optimiser.step()
-        return loss.item()
-
-    return step
-
-
-def legacy_step(model: nn.Module, x: Any, target: Any) -> Callable[[], object]:
-    criterion = nn.ParallelCriterion() if isinstance(target, list) else nn.MSECriterion()
-    for _ in target if isinstance(target, list) else ():
-        criterion.add(nn.MSECriterion())
-
-    def step() -> float:
-        model.zeroGradParameters()
-        loss = criterion.forward(model.forward(x), target)
-        model.backward(x, criterion.backward(model.output, target))
-        model.updateParameters(RATE)
-        return loss
-
-    return step
+from .tasks import legacy_step, require_alike, torch_forward, torch_step
 
 
 def peak_bytes(call: Callable[[], object], net: torch.nn.Module, device: str) -> int:
@@ -78,8 +42,7 @@ def rows(name: str, device: str, rounds: int) -> None:
         net.to(device).eval()
     expected = torch_forward(by_hand, x)()
     for output in (model.forward(x), torch_forward(converted, x)()):
-        for got, want in zip(tensors_of(output), tensors_of(expected), strict=True):
-            assert (got - want).abs().max() <= 2e-2 * want.abs().max(), f"{name}: the twins differ"  # TF32 is allowed.
+        require_alike(name, output, expected)
     target = map_tensors(torch.randn_like, expected)
     forward = {rival: torch_forward(net, x) for rival, net in nets.items()} | {"legacy": lambda: model.forward(x)}
     step = {rival: torch_step(net, x, target) for rival, net in nets.items()} | {

@@ -5,6 +5,9 @@ from torch import Tensor, nn
 
 VGG16 = (64, 64, 0, 128, 128, 0, 256, 256, 256, 0, 512, 512, 512, 0, 512, 512, 512, 0)  # 0 is a pooling layer.
 RESNET50 = ((64, 3, 1), (128, 4, 2), (256, 6, 2), (512, 3, 2))  # Width, blocks and stride of each stage.
+# Input planes, output planes and kernel size. The first is a later stage of a convolutional pose machine.
+POSE = ((48, 128, 11), (128, 128, 11), (128, 128, 11), (128, 128, 1), (128, 15, 1))
+SRCNN = ((1, 64, 9), (64, 32, 5), (32, 1, 5))
 CHARACTERS = 65
 
 
@@ -80,6 +83,19 @@ class Style(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         return 150 * self.body(x).tanh()
+
+
+def _plain(layers: tuple[tuple[int, int, int], ...]) -> nn.Module:
+    convolutions = (nn.Conv2d(inputs, outputs, kernel, 1, kernel // 2) for inputs, outputs, kernel in layers)
+    return nn.Sequential(*(layer for convolution in convolutions for layer in (convolution, nn.ReLU(True))))[:-1]
+
+
+def pose() -> nn.Module:
+    return _plain(POSE)
+
+
+def srcnn() -> nn.Module:
+    return _plain(SRCNN)
 
 
 def mlp() -> nn.Module:

@@ -17,8 +17,8 @@ class Entry(NamedTuple):
     gpu_batch: int
 
 
-def _pictures(side: int) -> Callable[[int], torch.Tensor]:
-    return lambda batch: torch.randn(batch, 3, side, side)
+def _pictures(side: int, planes: int = 3) -> Callable[[int], torch.Tensor]:
+    return lambda batch: torch.randn(batch, planes, side, side)
 
 
 def _characters(*shape: int) -> torch.Tensor:
@@ -35,6 +35,8 @@ CONVOLUTIONAL = {
     "style": Entry(by_hand.Style, legacy.style, _pictures(256), 2, 16),
 }
 MODELS = CONVOLUTIONAL | {
+    "pose": Entry(by_hand.pose, legacy.plain, _pictures(46, 48), 1, 16),
+    "SRCNN": Entry(by_hand.srcnn, legacy.plain, _pictures(256, 1), 1, 16),
     "MLP": Entry(by_hand.mlp, legacy.mlp, lambda batch: torch.randn(batch, 256), 64, 64),
     "char-rnn": Entry(by_hand.CharRnn, legacy.char_rnn, lambda batch: _characters(batch, 50), 50, 50),
     "char-rnn-step": Entry(by_hand.CharRnnStep, legacy.char_rnn_step, _step_input, 50, 50),

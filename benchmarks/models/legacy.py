@@ -91,6 +91,12 @@ def style(twin: torch.nn.Module) -> nn.Module:
     )
 
 
+def plain(twin: torch.nn.Sequential) -> nn.Module:
+    """A chain of convolutions, with a ReLU between each two."""
+    convolutions = (_convolution(layer.in_channels, layer.out_channels, layer.kernel_size[0]) for layer in twin[::2])
+    return _twin_of(twin, *[layer for convolution in convolutions for layer in (convolution, nn.ReLU(True))][:-1])
+
+
 def mlp(twin: torch.nn.Module) -> nn.Module:
     return _twin_of(twin, *(layer for _ in range(9) for layer in (nn.Linear(256, 256), nn.ReLU())), nn.Linear(256, 10))
 

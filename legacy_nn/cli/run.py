@@ -71,6 +71,7 @@ def run(
     seed: Annotated[int | None, typer.Option(help="Make noise and dropout repeatable.")] = None,
     batch_size: Annotated[int | None, typer.Option(min=1, help="How many of a folder's pictures run at once.")] = None,
     device: DeviceName = "cpu",
+    compile: Annotated[bool, typer.Option("--compile", help="Compile first. It pays for a large folder.")] = False,
     size: Annotated[
         str | None, typer.Option(help="N fits and crops to N x N. WxH stretches. Or the size of a preset.")
     ] = None,
@@ -99,6 +100,7 @@ def run(
         "train": train,
         "seed": seed,
         "device": device,
+        "compile": compile,
         "preset": preset,
         "preset_size": None if preset is None or size is None else int(size),
         "pictures": _preprocessing(size if preset is None else None, scale, crop, range, bgr, mean, std),

@@ -27,7 +27,7 @@ class OneHot(Parameterless):
         self.outputSize = outputSize
 
     def formula(self) -> Formula:
-        return partial(one_hot, count=self.outputSize, like=self.output.new_empty(0))
+        return partial(one_hot, count=self.outputSize, like=self._empty())
 
     def _compute(self, input: Tensor) -> Tensor:
         if input.dim() != 1:

@@ -51,6 +51,7 @@ def run_file(
         train (bool): Run in training mode.
         seed (int): Seed PyTorch's random numbers first.
         device (str): Where to compute.
+        compile (bool): Run through `model.compile()`, which pays for many inputs of one size.
         preset (str): Prepare and write pictures, and choose the mode, as this release did: see `image.preset`.
         preset_size (int): The preset's `size`.
         pictures (Preprocessing): How to prepare a picture without a preset.

@@ -33,6 +33,7 @@ class Runner:
         train: bool = False,
         seed: int | None = None,
         device: Device = "cpu",
+        compile: bool = False,
         preset: str | None = None,
         preset_size: int | None = None,
         pictures: Preprocessing | None = None,
@@ -57,6 +58,8 @@ class Runner:
         self.model = choose_model(contents.part, key).clearState().to(target)
         self.training = train or (self.preset is not None and self.preset.training)
         self.model.training() if self.training else self.model.evaluate()
+        if compile:
+            self.model.compile()
         self.planes = input_planes(self.model)
         self._scoring = self.model if layer is None else self.model.layer(layer)
         self._names: list[str] | None = None

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 import torch
@@ -18,6 +18,7 @@ from .activity import Activity, map_tensors, paired, tensors_of
 
 class _Progress(threading.local):
     differentiating = False
+    replays = True
 
 
 _progress = _Progress()
@@ -54,6 +55,11 @@ def substituted(owner: Any, fields: dict[str, Any]) -> Iterator[None]:
         attributes.update(before)
 
 
+def without_replay() -> AbstractContextManager[None]:
+    """For a compiler's run of a model, in which nothing is really drawn."""
+    return substituted(_progress, {"replays": False})
+
+
 def _generator(input: Activity) -> torch.Generator:
     device = next((tensor.device for tensor in tensors_of(input) if tensor.is_cuda), None)
     return torch.default_generator if device is None else torch.cuda.default_generators[device.index]
@@ -61,11 +67,13 @@ def _generator(input: Activity) -> torch.Generator:
 
 def generator_state(input: Activity) -> bytes:
     """The state of the generator from which a function of `input` would draw."""
-    return _generator(input).get_state().numpy().tobytes()
+    return _generator(input).get_state().numpy().tobytes() if _progress.replays else b""
 
 
 def replayed(formula: Callable[[Activity], Activity], input: Activity, state: bytes | None) -> Activity:
     """`formula(input)` with the draws that it made from `state`. Without a state it must draw nothing."""
+    if not _progress.replays:
+        return formula(input)
     generator = _generator(input)
     present = generator.get_state()
     if state is None:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Container
+from collections.abc import Container, Mapping
+from types import MappingProxyType
 from typing import Any, ClassVar, TypeVar, overload
 
 import torch
@@ -16,6 +17,7 @@ from ...t7.traversal import deep_copy, holders, replace_tensors, tensors_in
 from ...t7.values import LuaObject
 from .activity import Activity
 from .transient import Turns
+from .withheld import Result
 
 Self = TypeVar("Self", bound="Layer")
 Device = torch.device | str | int
@@ -69,8 +71,9 @@ class Layer(LuaObject):
     # Why a hand-written backward is not the formula's gradient, where it is not.
     _departs_from_formula: ClassVar[str | None] = None
 
-    output: Activity = None
-    gradInput: Activity = None
+    output: Activity = Result()
+    gradInput: Activity = Result()
+    _py_withheld: Mapping[str, Activity] = MappingProxyType({})
     _py_turns: Turns | None = None
 
     def _keeps_dtype(self) -> bool:

@@ -98,10 +98,16 @@ class Container(Module):
         return weights, gradients
 
     def zeroGradParameters(self) -> None:
-        self.applyToModules(lambda child: child.zeroGradParameters())
+        if together := self._py_compiled and self._py_compiled.parameters():
+            together.zero()
+        else:
+            self.applyToModules(lambda child: child.zeroGradParameters())
 
     def updateParameters(self, learningRate: float) -> None:
-        self.applyToModules(lambda child: child.updateParameters(learningRate))
+        if together := self._py_compiled and self._py_compiled.parameters():
+            together.step(learningRate)
+        else:
+            self.applyToModules(lambda child: child.updateParameters(learningRate))
 
     def accUpdateGradParameters(self, input: Activity, gradOutput: Activity, lr: float) -> None:
         if type(self)._backward is Container._backward:

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from ...t7.layout import tensor_type
 from ...t7.values import typename
-from . import autodiff, overwriting
+from . import autodiff, overwriting, withheld
 from .activity import Activity, map_tensors, tensors_of
 from .errors import located
 from .mode import CallableMode
@@ -69,6 +69,8 @@ class Module(Parameterised):
     _py_write: overwriting.Write | None = None
     # What `_compute_replayably` found. Bytes, so that it does not follow the layer to a GPU.
     _py_generator_state: bytes | None = None
+    # What `compile` put in the place of `updateOutput` and `_backward`.
+    _py_compiled: Any = None
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
@@ -119,7 +121,7 @@ class Module(Parameterised):
         autodiff.refuse_inside_formula(input)
         try:
             with lock_of(self), torch.no_grad():
-                return self.updateOutput(input)
+                return self._py_compiled.forward(input) if self._py_compiled else self.updateOutput(input)
         except Exception as error:
             raise located(error, self, input=input)  # noqa: B904
 
@@ -127,6 +129,33 @@ class Module(Parameterised):
         """`module(x)` is forward, and `module(x, gradOutput)` adds backward."""
         output = self.forward(arguments[0])
         return output if len(arguments) == 1 else (output, self.backward(*arguments))
+
+    def compile(
+        self: Self,
+        enabled: bool = True,
+        *,
+        backend: Any = "inductor",
+        options: dict[str, Any] | None = None,
+        cuda_graphs: bool = True,
+    ) -> Self:
+        """Run forward and backward through `torch.compile` from the next call on, and return the model.
+
+        The methods and their results stay the same, except that reading the `output` or `gradInput` of a layer inside
+        a compiled part raises. Copies and saved files are uncompiled.
+
+        Args:
+            enabled: False returns to running uncompiled.
+            backend: As for `torch.compile`.
+            options: As for `torch.compile`.
+            cuda_graphs: Whether to replay CUDA graphs on a GPU.
+        """
+        from ...compiling import Compiled, Workshop  # The compiler builds on this class.
+
+        compiled = Compiled(self, Workshop(backend, options, cuda_graphs)) if enabled else None
+        for module in self.listModules():
+            vars(module).pop("_py_compiled", None)
+        self._py_compiled = compiled
+        return self
 
     # Backward
 
@@ -155,7 +184,7 @@ class Module(Parameterised):
     def _serve(self, input: Activity, gradOutput: Activity, step: Pass) -> Activity:
         if self.gradInput is None and self._gradInput_is_optional:
             step = step._replace(wants_input=False)
-        backward = self._backward
+        backward = self._py_compiled.backward if self._py_compiled else self._backward
         if "formula" in self.__dict__ and type(self).formula is not Module.formula:
             backward = partial(Module._backward, self)
         try:
@@ -262,6 +291,9 @@ class Module(Parameterised):
     def clearState(self: Self) -> Self:
         """Drop outputs, input gradients and scratch buffers."""
         own = vars(self)
+        withheld.release(self)
+        if self._py_compiled:
+            self._py_compiled.forget()
         for name in ("output", "gradInput", "_py_write", *self._state_fields, *self._torch7_buffers):
             if isinstance(own.get(name), Tensor):
                 own[name] = own[name].new_empty(0)
@@ -283,7 +315,10 @@ class Module(Parameterised):
         try:
             if method != "updateOutput":
                 return getattr(child, method)(input, *arguments)
-            output = _overwrite(child, input, *arguments) if child._overwrites() else child.updateOutput(input)
+            if child._overwrites():
+                output = _overwrite(child, input, *arguments)
+            else:
+                output = child._py_compiled.forward(input) if child._py_compiled else child.updateOutput(input)
             child._py_time = overwriting.now
             return output
         except Exception as error:
@@ -316,7 +351,7 @@ class Module(Parameterised):
                 self.gradInput = self._empty()
 
     def _saved_fields(self) -> dict[str, Any]:
-        fields = super()._saved_fields()
+        fields = super()._saved_fields() | withheld.blanks(self)
         # Torch7 writes into these buffers, so they must not alias each other as our results may.
         for name in ("output", "gradInput"):
             fields[name] = map_tensors(lambda t: t.clone(memory_format=torch.contiguous_format), fields[name])

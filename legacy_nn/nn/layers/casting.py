@@ -101,7 +101,7 @@ class Convert(Module):
         self.modules: list[Module] = []
 
     def formula(self) -> Formula:
-        like = self.output.new_empty(0)
+        like = self._empty()
         return partial(convert_layout, source=self.inputShape, target=self.outputShape, like=like)
 
     def _backward(self, input: Tensor, gradOutput: Tensor, step: Pass) -> Tensor | None:

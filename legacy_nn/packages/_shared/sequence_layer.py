@@ -97,7 +97,8 @@ class SequenceLayer(PackedCell):
         vars(self).update(chosen)
         weights, padding = self._weights(), self._padding(x)
         is_plain_lstm = self._kind == "lstm" and not self._projects() and padding is None
-        self._py_tape = cudnn_lstm.CudnnLstmTape() if is_plain_lstm and cudnn_lstm.is_usable(x) else Tape()
+        cudnn_tape = self._py_compiled.lstm_tape if self._py_compiled else cudnn_lstm.CudnnLstmTape
+        self._py_tape = cudnn_tape() if is_plain_lstm and cudnn_lstm.is_usable(x) else Tape()
         run = partial(self._run, padding)
         output, *final = self._py_tape.forward(run, [x, *states, *weights], self.train is not False)
         if "c0" in self._histories:

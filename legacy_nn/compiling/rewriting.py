@@ -1,0 +1,132 @@
+"""Changes how a recorded graph computes, and not what: the route and the memory layout of its convolutions."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor, fx
+
+from ..kernels import fft_choice, fft_operators, fft_passes
+from ..kernels.fft_conv import WORKSPACE
+
+aten = torch.ops.aten
+_VIEWS = (aten.view.default, aten._unsafe_view.default, aten.reshape.default)
+# Their results depend on the layout of their input.
+_STRIDED = (aten.as_strided.default, aten.as_strided_scatter.default)
+
+
+def rewrite(graph: fx.Graph, with_backward: bool) -> None:
+    """Rewrite `graph`, which must have no in-place operations before its end."""
+    is_free = not any(node.target in _STRIDED for node in graph.nodes)
+    for node in list(graph.nodes):
+        with graph.inserting_before(node):
+            if node.target in _VIEWS:
+                _shorten_view(node)
+            elif node.target in (aten.add.Tensor, aten.addmm.default):
+                _drop_zeros(node)
+            elif node.target in (aten.convolution.default, aten.convolution_backward.default):
+                if _fft_pays(node, with_backward):
+                    _through_fft(node)
+                elif is_free:
+                    _to_channels_last(node)
+
+
+def call(graph: fx.Graph, function: Callable[..., Any], *args: Any, like: Any = None, **kwargs: Any) -> fx.Node:
+    """A new node, whose value has the shape, type and device of that of the node `like`."""
+    node = graph.call_function(function, args, kwargs)
+    node.meta["val"] = None if like is None else like.meta["val"]
+    return node
+
+
+def _replace(node: fx.Node, other: fx.Node) -> None:
+    node.replace_all_uses_with(other)
+    node.graph.erase_node(node)
+
+
+def _shorten_view(node: fx.Node) -> None:
+    """Reshape straight from the first of a chain of views. Unlike `view`, that works in every layout."""
+    source, size = node.args
+    while source.target in _VIEWS:
+        source = source.args[0]
+    is_same = source.meta["val"].shape == node.meta["val"].shape
+    _replace(node, source if is_same else call(node.graph, aten.reshape.default, source, size, like=node))
+
+
+def _drop_zeros(node: fx.Node) -> None:
+    """The recorded gradients start from zeros, to which layers add."""
+    total, *terms = node.args
+    if getattr(total, "target", None) is not aten.zeros.default or any(value != 1 for value in node.kwargs.values()):
+        return
+    if node.target is aten.addmm.default:
+        _replace(node, call(node.graph, aten.mm.default, *terms, like=node))
+    elif isinstance(terms[0], fx.Node) and _kind(terms[0]) == _kind(node):
+        _replace(node, terms[0])
+
+
+def _kind(node: fx.Node) -> tuple[torch.Size, torch.dtype]:
+    return node.meta["val"].shape, node.meta["val"].dtype
+
+
+def _operands(node: fx.Node) -> tuple[Any, ...]:
+    """The images, filters, bias, stride, padding, dilation, transposition, output padding and groups."""
+    return node.args if node.target is aten.convolution.default else node.args[1:-1]
+
+
+def _fft_pays(node: fx.Node, with_backward: bool) -> bool:
+    imgs, filters, _, stride, padding, dilation, transposed, _, groups = _operands(node)
+    imgs, filters = imgs.meta["val"], filters.meta["val"]
+    is_plain = imgs.dim() == 4 and len(padding) == 2 and {*stride, *dilation, groups} == {1} and not transposed
+    if not (is_plain and imgs.dtype is torch.float32 and fft_passes.can_run(imgs)):
+        return False
+    return fft_choice.fft_pays(tuple(imgs.shape), tuple(filters.shape), tuple(padding), with_backward)
+
+
+def _through_fft(node: fx.Node) -> None:
+    graph, (imgs, filters, bias, _, padding, *_) = node.graph, _operands(node)
+    if node.target is aten.convolution.default:
+        _replace(node, call(graph, fft_operators.fft_conv, imgs, filters, bias, padding, WORKSPACE, like=node))
+        return
+    gradOutput, wanted = node.args[0], list(node.args[-1][:2])
+    # No spectra are kept, since the weights may change before backward.
+    none = call(graph, aten.new_empty.default, gradOutput, [0])
+    both = call(graph, fft_operators.backward, gradOutput, imgs, filters, none, none, padding, WORKSPACE, wanted)
+    for part in list(node.users):
+        if part.args[1] == 2:
+            _replace(part, call(graph, aten.sum.dim_IntList, gradOutput, [0, 2, 3], like=part))
+        else:
+            _replace(part, call(graph, operator.getitem, both, part.args[1], like=part))
+    graph.erase_node(node)
+
+
+def _to_channels_last(node: fx.Node) -> None:
+    imgs, filters, *_ = _operands(node)
+    if imgs.meta["val"].dim() != 4 or imgs.meta["val"].dtype is torch.float64:
+        return
+    for source in dict.fromkeys([node.args[0], imgs, filters]):
+        if source.target is not aten.contiguous.default:
+            copy = call(node.graph, aten.contiguous.default, source, like=source, memory_format=torch.channels_last)
+            # Later readers of an image take the copy too, so that only one layout is kept for backward.
+            if source is filters or _is_given(source):
+                node.replace_input_with(source, copy)
+            else:
+                source.replace_all_uses_with(copy, lambda user: user > copy)  # noqa: B023
+
+
+def _is_given(node: fx.Node) -> bool:
+    """Whether `node` is a field or an argument of a call."""
+    return node.op == "placeholder" or node.target is aten.empty.memory_format
+
+
+def is_view(node: fx.Node) -> bool:
+    """Whether `node` only looks at another's memory."""
+    target = node.args[0].target if node.target is operator.getitem else node.target
+    return target is not aten.contiguous.default and getattr(target, "is_view", False)
+
+
+def tensors_at(node: fx.Node) -> list[Tensor]:
+    """Stand-ins for what `node` gives."""
+    value = node.meta.get("val")
+    return [item for item in (value if isinstance(value, list | tuple) else [value]) if isinstance(item, Tensor)]
