@@ -33,8 +33,10 @@ _PURE_FORWARDS = {
 # Containers that only pass values between their children.
 _PURE_ROUTES = {
     cls.updateOutput
-    for cls in (Sequential, ConcatTable, Decorator, Bottle, gModule)
-    + (branching.Concat, branching.Parallel, branching.ParallelTable)
+    for cls in (
+        *(Sequential, ConcatTable, Decorator, Bottle, gModule),
+        *(branching.Concat, branching.Parallel, branching.ParallelTable),
+    )
 }
 # These also resize or clone their children, so they run eagerly around compiled ones.
 _ROUTES = _PURE_ROUTES | {branching.MapTable.updateOutput, LanguageModel.updateOutput}

@@ -30,7 +30,7 @@ Compiler = Callable[[fx.GraphModule], Callable[..., Sequence[Tensor]]]
 
 @dataclass(frozen=True, eq=False)
 class Program:
-    """`function(*arguments, *fields, *kept)` gives the distinct results, the gradients' terms, and what is to be kept."""
+    """`function(*arguments, *fields, *kept)` gives the distinct results, the gradients' terms, and what to keep."""
 
     function: Callable[..., Sequence[Tensor]]
     call: Call

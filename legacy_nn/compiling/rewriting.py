@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, fx
 
 from ..kernels import fft_choice, fft_operators, fft_passes
-from ..kernels.fft_conv import WORKSPACE
+from ..kernels.fft_plan import WORKSPACE
 
 aten = torch.ops.aten
 _VIEWS = (aten.view.default, aten._unsafe_view.default, aten.reshape.default)

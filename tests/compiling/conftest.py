@@ -1,0 +1,38 @@
+import warnings
+
+import pytest
+import torch
+
+from legacy_nn.compiling import CompileWarning
+from legacy_nn.nn.core.activity import map_tensors
+
+
+@pytest.fixture(autouse=True)
+def _no_fallback():
+    with warnings.catch_warnings():
+        warnings.simplefilter("error", CompileWarning)
+        yield
+
+
+@pytest.fixture
+def graphs_as_they_are():
+    """The recorded graphs run without PyTorch's compiler, which takes most of the time."""
+    with torch.compiler.set_stance("force_eager"):
+        yield
+
+
+@pytest.fixture
+def agree(device):
+    """Asserts that `script(model, randn)` gives and leaves the same, compiled or not. Gives the compiled model."""
+
+    def check(model, script, tolerance=1e-4, **options):
+        results = []
+        for twin in (model.clone().to(device), model.clone().to(device).compile(**options)):
+            torch.manual_seed(1)
+            result = script(twin, lambda *size: torch.randn(*size).to(device))
+            statistics = [getattr(layer, name) for layer in twin.listModules() for name in layer._running_fields]
+            results.append(map_tensors(torch.clone, [result, twin.parameters(), statistics]))
+        torch.testing.assert_close(results[1], results[0], rtol=tolerance, atol=tolerance)
+        return twin
+
+    return check
