@@ -74,7 +74,7 @@ class Fields:
         # Live views of each table that was met.
         self._tables: list[Collection[Any]] = []
         self.signature = self._describe(root)
-        self.modes = [layer.train for layer in self.layers]
+        self.modes = [vars(layer).get("train") for layer in self.layers]
         self._members = self._present_members()
         self._geometry = self._present_geometry()
         self.addresses = self._geometry[0]

@@ -37,7 +37,7 @@ def rewrite(graph: fx.Graph, with_backward: bool) -> None:
 def call(graph: fx.Graph, function: Callable[..., Any], *args: Any, like: Any = None, **kwargs: Any) -> fx.Node:
     """A new node, whose value has the shape, type and device of that of the node `like`."""
     node = graph.call_function(function, args, kwargs)
-    node.meta["val"] = None if like is None else like.meta["val"]
+    node.meta["val"] = None if like is None else like.meta.get("val")
     return node
 
 
