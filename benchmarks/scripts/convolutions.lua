@@ -18,13 +18,13 @@ end
 local function report(name, step)
    step()
    local times = {}
-   for i = 1, on_gpu and 50 or 5 do
+   for i = 1, on_gpu and 50 or 12 do
       local start = clock()
       step()
       times[i] = clock() - start
    end
    table.sort(times)
-   io.write(('%s\t%.2f\n'):format(name, 1000 * times[math.ceil(#times / 2)]))
+   io.write(('%s\t%.2f\n'):format(name, 1000 * times[math.ceil(#times / 4)]))
 end
 
 local function training(model, inputs)
