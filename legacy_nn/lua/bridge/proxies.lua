@@ -173,4 +173,4 @@ for_proxies('insert', function(original, t, ...)
    if select('#', ...) > 1 then return editing(original, t, ...) end
    put(backing[t], length(backing[t]) + 1, (...))
 end)
-unpack, table.getn = table.unpack, rawlen
+unpack = table.unpack

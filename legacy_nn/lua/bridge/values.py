@@ -159,13 +159,18 @@ class Values:
         if id(value) not in copies:
             table = copies[id(value)] = self.runtime.lua.table()
             for key, item in table_items(value):
-                table[self.to_lua(key, None, copies)] = self.to_lua(item, None, copies)
+                entry = (
+                    self._function_to_lua(item, key)
+                    if isinstance(item, LuaFunction)
+                    else self.to_lua(item, None, copies)
+                )
+                table[self.to_lua(key, None, copies)] = entry
         return copies[id(value)]
 
-    def _function_to_lua(self, function: LuaFunction) -> Any:
+    def _function_to_lua(self, function: LuaFunction, key: Any = None) -> Any:
         if isinstance(function, LiveFunction):
             return function.function.value
-        return self.saved_function(function) or self.runtime.host.inert_function(function)
+        return self.saved_function(function) or self.runtime.host.inert_function(function, key and printable(key))
 
     def token_for(self, function: Any) -> bytes:
         token = f"error('this function was not saved') -- {self._secret} {self.runtime.host.identity(function)}"
@@ -178,8 +183,8 @@ class Values:
 
     def _get(self, holder: Entries | Fields, key: Any) -> Any:
         value = holder.get(key if type(key) is int else self.to_python(key, Keeping.EVERYTHING))
-        if isinstance(value, LuaFunction) and not isinstance(value, LiveFunction):
-            return self.saved_function(value) or self.runtime.host.inert_function(value, printable(key))
+        if isinstance(value, LuaFunction):
+            return self._function_to_lua(value, key)
         return None if value is None else self.to_lua(value, holder)
 
     # From Lua to Python
