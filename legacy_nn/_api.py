@@ -9,7 +9,7 @@ from .convert.porting.filling import transfer
 from .convert.whole_file import convert_file
 from .files.checkpoint import find_models
 from .files.counting import parameter_count
-from .files.load_lua import load_lua
+from .files.load_lua import load_lua, provide_torch_legacy
 from .files.loading import from_torchfile, load, load_all
 from .files.pictures import Preprocessing
 from .files.saving import save
@@ -53,6 +53,7 @@ __all__ = [
     "optim",
     "parameter_count",
     "pickling",
+    "provide_torch_legacy",
     "register",
     "run_file",
     "run_folder",

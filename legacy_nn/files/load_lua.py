@@ -2,75 +2,18 @@
 
 from __future__ import annotations
 
-import sys
-from collections.abc import Callable
-from types import SimpleNamespace
 from typing import Any
 
-import torch
-from torch import Tensor
-
 from .. import nn
-from ..nn.core.activity import Activity
-from ..nn.core.module import Pass
 from ..nn.core.unknown import UnknownModule
 from ..t7 import values
 from ..t7.errors import printable
 from ..t7.limits import VastDict, VastList
 from ..t7.reader import Source, source_name
+from ..torch_legacy import _classes, _providing
 from .loading import first_value, load_contents
 
-# The fields that PyTorch 0.4 counted from 0.
-_FROM_ZERO = {
-    "Concat": "dimension",
-    "DepthConcat": "dimension",
-    "Index": "dimension",
-    "JoinTable": "dimension",
-    "LookupTable": "paddingValue",
-    "Max": "dimension",
-    "Mean": "dimension",
-    "Min": "dimension",
-    "MixtureTable": "dim",
-    "Narrow": "dimension index",
-    "NarrowTable": "offset",
-    "Padding": "dim index",
-    "Parallel": "inputDimension outputDimension",
-    "PartialLinear": "partition",
-    "Replicate": "dim",
-    "Select": "dimension index",
-    "SelectTable": "index",
-    "SpatialConvolutionMap": "connTable",
-    "SpatialFullConvolutionMap": "connTable",
-    "SplitTable": "dimension",
-    "Squeeze": "dim",
-    "Sum": "dimension",
-    "Transpose": "permutations",
-    "Unsqueeze": "pos",
-}
-# Its names for some fields.
-_RENAMED = {
-    "GradientReversal": {"lambd": "lambda"},
-    "HardShrink": {"lambd": "lambda"},
-    "ReLU": {"value": "val"},
-    "SoftShrink": {"lambd": "lambda"},
-    "SpatialAdaptiveMaxPooling": {"h": "H", "w": "W"},
-    "Threshold": {"value": "val"},
-    "Unsqueeze": {"dim": "pos"},
-}
-# The layers whose input holds indices, with the way to count those from 1.
-_INDEX_INPUTS: dict[str, Callable[[Activity], Activity]] = {
-    "Index": lambda input: [input[0], input[1] + 1],
-    "LookupTable": lambda input: input + 1,
-}
-_LABEL_CRITERIA = (
-    "ClassNLLCriterion",
-    "ClassSimplexCriterion",
-    "CrossEntropyCriterion",
-    "MultiLabelMarginCriterion",
-    "MultiMarginCriterion",
-    "SpatialClassNLLCriterion",
-)
-_DIFFERING = {*_FROM_ZERO, *_RENAMED, *_LABEL_CRITERIA}
+_STOCK_CLASSES = {cls for name in nn.__all__ if isinstance(cls := getattr(nn, name), type)}
 
 
 def load_lua(
@@ -81,14 +24,22 @@ def load_lua(
     long_size: int | None = None,
     *,
     lua: Any = None,
+    release: str | None = None,
 ) -> Any:
     """In place of `torch.utils.serialization.load_lua`. It counts from 0, as that did.
 
-    `long_size` is accepted and not needed: the file shows it. `lua` is the model's own source, as for `load`.
+    Args:
+        filename: A path or a binary file object.
+        list_heuristic: Give tables whose keys are 1 to n as lists.
+        int_heuristic: Give whole numbers as ints.
+        unknown_classes: Give objects of classes that we lack, instead of raising.
+        long_size: Accepted and not needed: the file shows it.
+        lua: The model's own Lua source, as for `load`.
+        release: The nn that saved the file, as for `load`.
     """
     if long_size not in (None, 4, 8):
         raise ValueError(f"long_size is 4, 8 or None, not {long_size!r}")
-    contents = load_contents(filename, lua=lua)
+    contents = load_contents(filename, lua=lua, release=release)
     unknown = sorted({str(values.typename(item)) for item in contents.objects if isinstance(item, values.TorchObject)})
     if unknown and not unknown_classes:
         raise ValueError(
@@ -99,8 +50,14 @@ def load_lua(
         if isinstance(item, nn.Container):
             item._py_first_index = 0
     # Converters such as pytorch-AdaIN's build containers from torch.legacy without importing it.
-    vars(torch).setdefault("legacy", SimpleNamespace(nn=_LegacyNamespace()))
+    _providing.provide_namespace()
     return _Adapter(list_heuristic, int_heuristic).adapted(first_value(filename, contents))
+
+
+def provide_torch_legacy() -> None:
+    """Let a program for PyTorch 0.4 keep its imports of `torch.legacy` and `torch.utils.serialization.load_lua`."""
+    _providing.provide_namespace()
+    vars(_providing.package("torch.utils.serialization")).update(load_lua=load_lua)
 
 
 class hashable_uniq_dict(dict[Any, Any]):
@@ -139,6 +96,11 @@ class _FieldAccess:
     def __getitem__(self, key: str) -> Any:
         return self._obj.get(key)
 
+    def __getattr__(self, name: str) -> None:
+        """A missing field is nil."""
+        if name.startswith("_"):
+            raise AttributeError(name)
+
 
 def _publish(key: str, cls: type) -> type:
     # pickle finds a class by its qualified name; old programs read its plain name.
@@ -147,78 +109,12 @@ def _publish(key: str, cls: type) -> type:
     return cls
 
 
-def _shifted(value: Any, by: int) -> Any:
-    """A 1-based position as a 0-based one, or back. Positions from the end stay as they are."""
-    if isinstance(value, list | tuple):
-        return [_shifted(item, by) for item in value]
-    if isinstance(value, Tensor) or (isinstance(value, int) and value >= (1 if by < 0 else 0)):
-        return value + by
-    return value
-
-
-def _old_field(base: type, field: str, from_zero: bool) -> property:
-    """The layer's own code, the converter and `save` go on seeing Lua's value. Only other callers see 0.4's."""
-
-    def shifts() -> bool:
-        return from_zero and not sys._getframe(2).f_globals.get("__name__", "").startswith("legacy_nn.")
-
-    def read(self: Any) -> Any:
-        value = vars(self).get(field, getattr(base, field, None))
-        return _shifted(value, -1) if shifts() else value
-
-    def write(self: Any, value: Any) -> None:
-        vars(self)[field] = _shifted(value, 1) if shifts() else value
-
-    return property(read, write)
-
-
-def _old_methods(name: str, base: Any) -> dict[str, Any]:
-    if name in _LABEL_CRITERIA:
-        return {
-            "updateOutput": lambda self, input, target: base.updateOutput(self, input, target + 1),
-            "updateGradInput": lambda self, input, target: base.updateGradInput(self, input, target + 1),
-        }
-    if name not in _INDEX_INPUTS:
-        return {}
-    from_one = _INDEX_INPUTS[name]
-
-    def _backward(self: Any, input: Activity, gradOutput: Activity, step: Pass) -> Activity:
-        return base._backward(self, from_one(input), gradOutput, step)
-
-    return {"updateOutput": lambda self, input: base.updateOutput(self, from_one(input)), "_backward": _backward}
-
-
-def _old_class(name: str) -> type:
-    base = getattr(nn, name)
-    shifted = _FROM_ZERO.get(name, "").split()
-    fields = {field: field for field in shifted} | _RENAMED.get(name, {})
-    members = {alias: _old_field(base, field, field in shifted) for alias, field in fields.items()}
-    return _publish(
-        f"_{name}", type(name, (base,), {"_typename": base._typename, **members, **_old_methods(name, base)})
-    )
-
-
-_OLD_CLASSES = {getattr(nn, name): _old_class(name) for name in sorted(_DIFFERING)} | {
+_UNKNOWN_CLASSES = {
     base: _publish(f"_{base.__name__}", type("TorchObject", (_FieldAccess, base), {}))
     for base in (values.TorchObject, UnknownModule)
 }
-
-
-class _LegacyNamespace:
-    """`torch.legacy.nn`, as far as its constructors mean what Lua's do."""
-
-    def __getattr__(self, name: str) -> Any:
-        if name in _FROM_ZERO or name in _LABEL_CRITERIA:
-            raise AttributeError(f"torch.legacy.nn.{name} counted from 0: use legacy_nn.nn.{name}, which counts from 1")
-        cls = getattr(nn, name)
-        if isinstance(cls, type) and issubclass(cls, nn.Container):
-            return lambda *arguments: _counting_from_zero(cls(*arguments))
-        return cls
-
-
-def _counting_from_zero(container: nn.Container) -> nn.Container:
-    container._py_first_index = 0
-    return container
+# The names under which earlier pickles hold the classes of torch.legacy.nn.
+globals().update({f"_{name}": cls for name, cls in _classes.CLASSES.items()})
 
 
 class _Adapter:
@@ -255,9 +151,11 @@ class _Adapter:
             result.update((key, self._value(item)) for key, item in values.table_items(source))
         elif type(source) is values.TorchObject:
             vars(source).update({key: self._value(item) for key, item in vars(source).items()})
-        elif type(source).__module__.startswith("legacy_nn.nn."):
+        elif type(source) in _STOCK_CLASSES:
             # Add-on packages did not exist in PyTorch 0.4, and feed their inner layers as in Lua.
-            for inner in (*vars(source).get("modules", ()), *vars(source).get("criterions", ())):
+            fields = vars(source)
+            for inner in (*fields.get("modules", ()), *fields.get("criterions", ()), fields.get("criterion")):
                 self._value(inner)
-        if type(source) in _OLD_CLASSES:
-            source.__class__ = _OLD_CLASSES[type(source)]
+            _classes.adopt(source)
+        if type(source) in _UNKNOWN_CLASSES:
+            source.__class__ = _UNKNOWN_CLASSES[type(source)]

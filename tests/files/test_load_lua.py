@@ -64,11 +64,4 @@ def test_unknown_classes_need_the_flag():
         load_lua(path)
     found = load_lua(path, unknown_classes=True).vocabulary
     assert (type(found).__name__, found._typename) == ("TorchObject", "example.Vocabulary")
-    assert found._obj.words == found["words"] == found.words == ["a", "b"]
-
-
-def test_torch_legacy_offers_only_what_means_the_same():
-    model = load_lua(stored(branching()))
-    assert torch.legacy.nn.Sequential().add(model).get(0) is model
-    with pytest.raises(AttributeError, match="counted from 0"):
-        torch.legacy.nn.Concat(1)
+    assert found._obj.words == found["words"] == found.words == ["a", "b"] and found.absent is None

@@ -109,7 +109,8 @@ class Site:
 
     def recipe(self) -> Recipe:
         try:
-            recipe = lowering_of(self.module)(self.module, self)
+            module = self.module._in_lua_terms() if isinstance(self.module, Module) else self.module
+            recipe = lowering_of(module)(module, self)
             if not all(isinstance(tensor, Tensor | None) for tensor in recipe.tensors.values()):
                 raise Unconvertible("one of its parameters is not a tensor")
         except Exception as error:

@@ -78,6 +78,7 @@ def _sequential(module: Sequential, site: Site) -> Recipe:
 
 def _only_adds(module: Module, table: Recipe, flow: Flow) -> bool:
     """Whether `module` is a CAddTable of the branches in `table` whose being in place would change nothing."""
+    module = module._in_lua_terms()
     if type(module) is not CAddTable or not table.args or any(map(callable, vars(module).values())):
         return False
     return not (module.inplace and (table.effects.repeats or (flow.shared and table.args[0].effects.aliases)))

@@ -76,6 +76,10 @@ class Layer(LuaObject):
     _py_withheld: Mapping[str, Activity] = MappingProxyType({})
     _py_turns: Turns | None = None
 
+    def _in_lua_terms(self: Self) -> Self:
+        """This layer, as an object whose attributes read as they do in Lua."""
+        return self
+
     def _keeps_dtype(self) -> bool:
         """Whether casts leave this layer, and all inside it, in its own number type."""
         return False

@@ -63,6 +63,8 @@ class QDRiemaNNLinear(Linear):
     Shape: `(N, inputSize) -> (N, outputSize)`.
     """
 
+    _departs_from_formula: ClassVar[str | None] = "the parameters get the natural gradient"
+
     bias: Tensor
 
     formula = Linear.formula
