@@ -76,7 +76,7 @@ def _lay_out(x: Tensor, memory: Tensor, offset: int, sizes: Any = (), strides: A
 def convert(x: Tensor, type_name: str) -> Tensor:
     """`x` if it has this type, or else a contiguous copy that has."""
     dtype, device = current().torch.placement(type_name)
-    if x.dtype == dtype and x.is_cuda == (device == "cuda"):
+    if x.dtype == dtype and x.is_cuda == (device != "cpu"):
         return x
     return store(None, x.to(device, dtype))
 
