@@ -226,6 +226,7 @@ class Parser:
             raise FormatError(f"the file is damaged: a {printable(name)} is not followed by its storage")
         tensor: Any
         if rank == 0:
+            self.has_hole = self.has_hole or first == 0
             tensor = torch.empty(0, dtype=dtype, device=self._device_of(name) if self._device_of else "cpu")
         elif not isinstance(storage.tensor, LazyTensor):
             tensor = strided_view(storage.tensor, first - 1, sizes, strides)

@@ -6,6 +6,7 @@ import os
 import shutil
 from typing import Any
 
+from safetensors import SafetensorError
 from safetensors.torch import save_file
 from torch import nn
 
@@ -38,7 +39,10 @@ def to_source(model: Module, folder: str | os.PathLike[str], *, lenient: bool = 
     once = {id(tensor): (name, tensor) for name, tensor in reversed(net.state_dict(keep_vars=True).items())}
     with staged(folder) as staging:
         (staging / "model.py").write_text(text, encoding="utf-8")
-        save_file({name: tensor.detach().cpu() for name, tensor in once.values()}, staging / WEIGHTS_FILE)
+        try:
+            save_file({name: tensor.detach().cpu() for name, tensor in once.values()}, staging / WEIGHTS_FILE)
+        except SafetensorError as error:
+            raise OSError(f"cannot write {os.path.join(folder, WEIGHTS_FILE)}: {error}") from error
         # safetensors makes its files private, whatever the umask.
         shutil.copymode(staging / "model.py", staging / WEIGHTS_FILE)
 
