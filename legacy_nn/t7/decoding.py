@@ -74,12 +74,20 @@ class Decoder(ABC):
         if size > left:
             raise Truncated(f"{what.format(count)} needs {size:,} bytes, but only {left:,} bytes are left")
 
+    def geometry(self, rank: int) -> tuple[list[int], list[int], int]:
+        """A tensor's sizes, its strides, and its first element, which counts from 1."""
+        return self.longs(rank), self.longs(rank), self.longs(1)[0]
+
     def string(self) -> bytes:
         return self._bytes(self.int32())
 
     def _bytes(self, size: int) -> bytes:
-        self.require(size, "a string")
-        return self.file.read(size)
+        if not 0 <= size <= _PIECE:
+            self.require(size, "a string")
+        text = self.file.read(size)
+        if len(text) < size:
+            raise Truncated(f"a string needs {size:,} bytes, but only {len(text):,} bytes are left")
+        return text
 
     def _require_array(self, size: int, count: int) -> None:
         self.require(size, "a storage of {:,} elements", count)
@@ -101,6 +109,7 @@ class BinaryDecoder(Decoder):
         self._swapped = byte_order != sys.byteorder
         self._int = struct.Struct(self._prefix + "i").unpack
         self._double = struct.Struct(self._prefix + "d").unpack
+        self._plain_tags = [struct.pack(self._prefix + "i", tag) for tag in (NUMBER, STRING, BOOLEAN)]
 
     def int32(self) -> int:
         try:
@@ -115,25 +124,30 @@ class BinaryDecoder(Decoder):
         except struct.error:
             raise Truncated from None
 
+    def geometry(self, rank: int) -> tuple[list[int], list[int], int]:
+        longs = self.longs(2 * rank + 1)
+        return longs[:rank], longs[rank:-1], longs[-1]
+
     def plain_values(self, values: list[Any], count: int) -> int | None:
         # Most of what a file holds, apart from weights, goes through this loop. So it makes few calls.
-        read, integer = self.file.read, self._int
+        read, integer, double, append = self.file.read, self._int, self._double, values.append
+        number_tag, string_tag, boolean_tag = self._plain_tags
         try:
             for _ in range(count - len(values)):
-                (tag,) = integer(read(4))
-                if tag == NUMBER:
-                    (number,) = self._double(read(8))
-                    values.append(int(number) if number and number.is_integer() else lua_number(number))
-                elif tag == STRING:
+                tag = read(4)
+                if tag == number_tag:
+                    (number,) = double(read(8))
+                    append((int(number) or lua_number(number)) if number.is_integer() else number)
+                elif tag == string_tag:
                     (size,) = integer(read(4))
                     text = read(size) if 0 <= size <= _PIECE else self._bytes(size)
                     if len(text) < size:
-                        raise Truncated(f"a string needs {size:,} bytes, but only {len(text):,} bytes are left")
-                    values.append(text.decode("utf-8", "surrogateescape"))
-                elif tag == BOOLEAN:
-                    values.append(integer(read(4))[0] == 1)
+                        raise Truncated
+                    append(text.decode("utf-8", "surrogateescape"))
+                elif tag == boolean_tag:
+                    append(integer(read(4))[0] == 1)
                 else:
-                    return tag  # type: ignore[no-any-return]
+                    return integer(tag)[0]  # type: ignore[no-any-return]
         except struct.error:
             raise Truncated from None
         return None

@@ -84,12 +84,15 @@ class PrintGuard:
         self._extents: dict[int, tuple[int, int]] = {}
 
     def guarded(self, table: Any, values: list[Any]) -> Any:
-        """The empty `table` that is to hold `values`, or one that prints briefly."""
-        inner = [self._extents.get(id(value), (1, 1)) for value in values if type(value) in (list, dict)]
+        """`table`, which holds `values` or is about to, or else a copy that prints briefly."""
+        inner, count, depth = 0, 1, 0
+        for value in values:
+            if type(value) is list or type(value) is dict:
+                tables, levels = self._extents.get(id(value), (1, 1))
+                inner, count, depth = inner + 1, count + tables, max(depth, levels)
         if not inner or type(table) not in (list, dict):
             return table
-        count, depth = 1 + sum(count for count, _ in inner), 1 + max(depth for _, depth in inner)
-        if count > MAX_PRINTED_TABLES + len(inner) or depth > MAX_PRINTED_DEPTH:
-            return VastList() if type(table) is list else VastDict()
-        self._extents[id(table)] = count, depth
+        if count > MAX_PRINTED_TABLES + inner or depth >= MAX_PRINTED_DEPTH:
+            return VastList(table) if type(table) is list else VastDict(table)
+        self._extents[id(table)] = count, depth + 1
         return table

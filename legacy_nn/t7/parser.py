@@ -33,6 +33,8 @@ from .values import (
 Record = Generator[Any, Any, Any]
 DeviceOf = Callable[[str], str]
 
+_INDEXED = (layout.TABLE, layout.OBJECT, layout.OLD_FUNCTION, layout.FUNCTION)
+_SMALL_TABLE = 64
 _VERSION = re.compile(rb"V ([0-9]{1,9})")
 
 
@@ -44,6 +46,24 @@ class _Unfinished:
 
 def _finished(value: Any) -> Any:
     return value.value if type(value) is _Unfinished else value
+
+
+_NOT_READY = frozenset({_Unfinished, type(None)})
+
+
+def _usual_table(items: list[Any]) -> Any:
+    """The list or record whose keys and values alternate in `items`, or None for any other table. Few are other."""
+    if items and type(items[0]) is str:
+        # Records repeat the same few keys, which interning shares. It also refuses any key but a string.
+        checked, alternating = sys.intern if len(items) <= 2 * _SMALL_TABLE else str.__str__, iter(items)
+        try:
+            return dict(zip(map(checked, alternating), alternating))  # noqa: B905
+        except TypeError:
+            return None
+    for position, key in enumerate(items[::2], 1):
+        if type(key) is not int or key != position:
+            return None
+    return items[1::2]
 
 
 class Parser:
@@ -108,46 +128,40 @@ class Parser:
 
     def _start(self, tag: int) -> tuple[Any, Record | None]:
         """The value that `tag` begins, or else the record that will give it."""
-        if tag == layout.NIL:
-            return None, None
-        if tag == layout.OLDEST_FUNCTION:
-            return None, self._function(None, tag)
-        if not layout.NIL <= tag <= layout.FUNCTION:
-            raise FormatError(f"the file is damaged: {tag} is not a type of value")
-        index = self._decoder.int32()
+        if tag not in _INDEXED:
+            if tag not in (layout.NIL, layout.OLDEST_FUNCTION):
+                raise FormatError(f"the file is damaged: {tag} is not a type of value")
+            return None, None if tag == layout.NIL else self._function(None, tag)
+        decoder = self._decoder
+        index = decoder.int32()
         if index in self._by_index:
             return self._by_index[index], None
         if self._progress is not None:
             self._progress()
-        if tag == layout.TABLE:
-            return self._start_table(index)
-        return self._start_object(index) if tag == layout.OBJECT else (None, self._function(index, tag))
-
-    def _start_table(self, index: int) -> tuple[Any, Record | None]:
-        count = self._decoder.int32()
-        if not 0 <= count <= 64:
-            self._decoder.require(count, "a table of {:,} entries", count)
+        if tag != layout.TABLE:
+            return self._start_object(index) if tag == layout.OBJECT else (None, self._function(index, tag))
+        count = decoder.int32()
+        if not 0 <= count <= _SMALL_TABLE:
+            decoder.require(count, "a table of {:,} entries", count)
         items: list[Any] = []
-        tag = self._decoder.plain_values(items, 2 * count)
-        if tag is not None:
-            return None, self._table(index, self._values(2 * count, items, tag))
-        # Files of many values are mostly made of small lists and records that hold nothing but plain values.
-        keys, values = items[::2], items[1::2]
-        kinds = set(map(type, keys))
-        if kinds == {str}:
-            table: Any = dict(zip(map(sys.intern, keys), values, strict=False))
-        elif kinds == {int} and keys == list(range(1, count + 1)):
-            table = values
-        else:
-            self._fill(table := empty_table(keys), *self._entries(items))
-        self._by_index[index] = table
+        # Files of many values are mostly tables of plain values, which need no record.
+        if (inner_tag := decoder.plain_values(items, 2 * count)) is not None:
+            return None, self._table(index, 2 * count, items, inner_tag)
+        table = _usual_table(items)
+        self._by_index[index] = table = self._any_table(items) if table is None else table
         return table, None
 
-    def _table(self, index: int, items: Record) -> Record:
+    def _table(self, index: int, count: int, items: list[Any], tag: int) -> Record:
         unfinished = self._by_index[index] = _Unfinished()
-        keys, values = self._entries((yield from items))
-        table = unfinished.value = self._by_index[index] = self._print_guard.guarded(empty_table(keys), values)
-        self._fill(table, keys, values)
+        yield from self._values(count, items, tag)
+        table = _usual_table(items) if _NOT_READY.isdisjoint(map(type, items)) else None
+        table = self._any_table(items) if table is None else self._print_guard.guarded(table, items)
+        unfinished.value = self._by_index[index] = table
+        return table
+
+    def _any_table(self, items: list[Any]) -> Any:
+        keys, values = self._entries(items)
+        self._fill(table := self._print_guard.guarded(empty_table(keys), values), keys, values)
         return table
 
     def _entries(self, items: list[Any]) -> tuple[list[Any], list[Any]]:
@@ -216,7 +230,7 @@ class Parser:
         rank = decoder.int32()
         if not 0 <= rank <= MAX_DIMENSIONS:
             raise FormatError(f"the file is damaged: a tensor claims {rank} dimensions")
-        sizes, strides, (first,) = decoder.longs(rank), decoder.longs(rank), decoder.longs(1)
+        sizes, strides, first = decoder.geometry(rank)
         if decoder.long_size == 4 and 0 in sizes:
             raise FormatError("the file is damaged: a tensor has a size of 0")  # Half of an 8-byte long.
         (storage,) = yield from self._values(1)

@@ -111,8 +111,9 @@ def test_the_file_is_found_from_another_folder_and_after_it_was_closed(stored, m
 
 
 def test_a_stream_is_read_whole_with_a_warning(stored):
+    packed = io.BytesIO(gzip.compress(stored([BLOCK]).read_bytes()))
     with pytest.warns(UserWarning, match="in spite of `lazy`"):
-        got = legacy_nn.load(gzip.open(io.BytesIO(gzip.compress(stored([BLOCK]).read_bytes()))), lazy=True)
+        got = legacy_nn.load(gzip.GzipFile(fileobj=packed), lazy=True)
     assert torch.equal(got[0], BLOCK)
 
 
