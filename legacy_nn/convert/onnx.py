@@ -6,36 +6,26 @@ import logging
 import os
 import re
 import warnings
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.export import Dim
 
+from ..checking.trial import trial_copy, trial_forward
 from ..files.writing import staged
 from ..nn.core.activity import Activity, describe, map_tensors, tensors_of
-from ..nn.core.errors import LayerError
 from ..nn.core.module import Module
 from ..t7.errors import printable
 from .building import to_torch
 from .checking import checked_error, expected_output
 from .errors import ConversionError
+from .onnx_sizes import Case, Sizes
 
-# Inputs, and what the legacy model gives for them.
-Case = tuple[list[Tensor], Activity]
-
-_CHANGES = (
-    {0: (1, 2)},
-    {0: (0, 1)},
-    {1: (1, 1)},
-    {-3: (2, 0)},
-    {-2: (1, 1), -1: (1, 2)},
-    {-2: (1, 2), -1: (1, 3)},
-    {-2: (2, 0), -1: (2, 0)},
-)
+# These log about their own affairs.
+_EXPORTER_LOGS = ("torch.onnx", "onnxscript", "onnx_ir")
 _AXES = {4: ("batch", "planes", "height", "width"), 5: ("batch", "planes", "depth", "height", "width")}
 
 
@@ -75,10 +65,12 @@ def _filled(layout: Activity, tensors: Iterator[Tensor]) -> Activity:
 
 
 def to_onnx(model: Module, path: str | os.PathLike[str], example_input: Activity) -> None:
-    """Write `model`, in evaluate mode, as an ONNX file at `path`, with free batch and image sizes.
+    """Write a model, in evaluate mode, as an ONNX file with free batch and image sizes. This needs the `onnx` extra.
 
-    The file takes and gives the number type of `example_input`, and computes in float32. It is written only if ONNX
-    Runtime gives the model's numbers. This needs the `onnx` extra.
+    Args:
+        model: A legacy module.
+        path: The file. It is written only if ONNX Runtime gives the model's numbers.
+        example_input: A tensor or a list of tensors. The file takes and gives its number type, and computes in float32.
     """
     with staged(Path(path).parent) as staging:
         export(model, staging / Path(path).name, example_input)
@@ -86,7 +78,7 @@ def to_onnx(model: Module, path: str | os.PathLike[str], example_input: Activity
 
 def export(model: Module, path: Path, example: Activity) -> Exported:
     try:
-        import onnxruntime
+        import onnxruntime  # noqa: F401
         import onnxscript  # noqa: F401  (PyTorch's exporter needs it)
     except ImportError as error:
         raise ImportError(f"ONNX needs {error.name}: pip install onnx onnxscript onnxruntime") from error
@@ -94,74 +86,59 @@ def export(model: Module, path: Path, example: Activity) -> Exported:
     if not given:
         raise TypeError(f"the example input must be a tensor or a list of tensors, not {describe(example)}")
     if isinstance(model, Module):
-        model = model.clone().to("cpu", torch.float32).evaluate()
+        model = trial_copy(model).to("cpu", torch.float32)
     net = _Interface(to_torch(model, lenient=True, kernels=False), example).eval()
-    cases = [(given, expected_output(model, net.nested(given)))]
-
-    def add_case(inputs: list[Tensor]) -> bool:
-        try:
-            cases.append((inputs, expected_output(model, net.nested(inputs))))
-        except LayerError:
-            return False
-        return True
-
-    for inputs in _other_sizes(given):
-        add_case(inputs)
-    output_count = len(tensors_of(model.clone().forward(net.nested([x.clone() for x in given]))))
-    failure = None
-    for inputs, free_dims, fixed in _attempts(cases, add_case):
-        try:
-            with _quietly():
-                _write(net, inputs, free_dims, output_count, path)
-                options = onnxruntime.SessionOptions()
-                options.log_severity_level = 4
-                session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
-                result = _check(session, cases, len(given))
-        except Exception as error:
-            failure = error
-            continue
-        if fixed:
-            warnings.warn(f"{fixed} is fixed in the ONNX file. When free, {_cause(failure)}", stacklevel=3)
-        return result
-    raise ConversionError(f"cannot export to ONNX: {_cause(failure)}") from failure
+    sizes = Sizes(given, lambda inputs: expected_output(model, net.nested(inputs)))
+    output_count = len(tensors_of(trial_forward(model, net.nested(given))))
+    # A size on which the model branches, or loops, shows as a case that fails. It must be fixed.
+    first_cause = None
+    while isinstance(outcome := _written_and_checked(net, sizes, output_count, path), _Failure):
+        if not sizes.free:
+            raise ConversionError(f"cannot export to ONNX: {_cause(outcome.error)}") from outcome.error
+        first_cause = first_cause or _cause(outcome.error)
+        sizes.keep_only_batch(outcome.dims)
+    if first_cause is not None:
+        fixed = f"every size but that of dimension {min(sizes.free)}" if sizes.free else "every size"
+        warnings.warn(f"{fixed} is fixed in the ONNX file. When free, {first_cause}", stacklevel=3)
+    return outcome
 
 
-def _attempts(
-    cases: list[Case], add_case: Callable[[list[Tensor]], bool]
-) -> Iterator[tuple[list[Tensor], list[dict[int, Any]], str | None]]:
-    """An example, the free dimensions of each input, and words for the sizes given up, from best to worst.
+class _Failure(NamedTuple):
+    error: Exception
+    # Those in which the cases that failed differ from the example.
+    dims: set[int]
 
-    A size on which the model branches must be fixed, or the file would be wrong at other sizes.
-    """
-    given = cases[0][0]
-    # The exporter takes a size of 1 for a fixed one.
-    several = next((inputs for inputs, _ in cases if all(x.shape[:1] != (1,) for x in inputs)), given)
-    free = [
-        {dim: Dim.AUTO for inputs, _ in cases for dim in range(x.dim()) if inputs[position].shape[dim] != x.shape[dim]}
-        for position, x in enumerate(given)
-    ]
-    yield several, free, None
-    # The exporter cannot work out by itself on which image sizes an encoder and its decoder agree.
-    steps = (
-        step
-        for step in (2, 4, 8, 16, 32, 64, 128, 256)
-        if add_case([_resized(x, {-2: (1, step), -1: (1, step)}) for x in given])
+
+def _written_and_checked(net: nn.Module, sizes: Sizes, output_count: int, path: Path) -> Exported | _Failure:
+    import onnxruntime
+    from onnxruntime.capi import onnxruntime_pybind11_state as status
+
+    # ONNX Runtime's errors have no base of their own.
+    refusals = (
+        status.Fail,
+        status.InvalidArgument,
+        status.InvalidGraph,
+        status.NotImplemented,
+        status.RuntimeException,
     )
-    if any(dim >= 2 for dims in free for dim in dims) and (step := next(steps, None)):
-        multiples = [
-            {dim: step * Dim(f"input{i}_size{dim}", min=x.shape[dim] // step) if dim >= 2 else Dim.AUTO for dim in dims}
-            for i, (x, dims) in enumerate(zip(several, free, strict=True), 1)
-        ]
-        yield several, multiples, None
-    # In a sequence, the batch may come second.
-    for example, batch in ((several, 0), (given, 1)):
-        if any(batch in dims for dims in free):
-            yield (
-                example,
-                [{batch: Dim.AUTO} if batch in dims else {} for dims in free],
-                f"every size but that of dimension {batch}",
-            )
-    yield given, [{} for _ in given], "every size"
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level = 4
+    try:
+        with _quiet_exporter():
+            _write(net, sizes.traced_inputs(), sizes.dynamic_shapes(), output_count, path)
+        session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+    except (torch.onnx.OnnxExporterError, *refusals) as error:
+        return _Failure(error, set())
+    errors, failures = [], []
+    for case in sizes.cases:
+        try:
+            errors.append(_error(session, case))
+        except (ConversionError, *refusals) as error:
+            failures.append(_Failure(error, set(case.dims)))
+    if failures:
+        return _Failure(failures[0].error, {dim for failure in failures for dim in failure.dims})
+    worst = max((error for error in errors if error is not None), default=None)
+    return Exported(worst, [each.shape for each in session.get_inputs()])
 
 
 def _cause(error: BaseException | None) -> str:
@@ -170,36 +147,14 @@ def _cause(error: BaseException | None) -> str:
     return printable(str(error).strip().partition("\n")[0], 400)
 
 
-def _resized(x: Tensor, change: dict[int, tuple[int, int]]) -> Tensor:
-    """`x` with each size `n` of `change` made `factor * n + more`. Its values repeat, so indices stay in range."""
-    for dim, (factor, more) in change.items():
-        # An image that is one pixel wide, such as a sound, stays so.
-        if x.dim() > dim >= 0 or (dim < 0 and x.dim() > (2 if dim >= -2 else 4) and x.shape[dim] > 1):
-            x = x.index_select(dim, torch.arange(factor * x.shape[dim] + more) % x.shape[dim])
-    return x
-
-
-def _other_sizes(inputs: list[Tensor]) -> Iterator[list[Tensor]]:
-    """The inputs with other batch sizes, lengths and image sizes: all at once, then the first few alone."""
-    everyone = range(len(inputs))
-    for chosen in [everyone, *([position] for position in everyone[:3] if len(inputs) > 1)]:
-        for change in _CHANGES:
-            resized = [_resized(x, change) if position in chosen else x for position, x in enumerate(inputs)]
-            if any(x.shape != y.shape for x, y in zip(inputs, resized, strict=True)):
-                yield resized
-
-
 @contextmanager
-def _quietly() -> Iterator[None]:
-    """The exporter logs and warns about its own affairs."""
-    before = logging.root.manager.disable
-    logging.disable(logging.ERROR)
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            yield
-    finally:
-        logging.disable(before)
+def _quiet_exporter() -> Iterator[None]:
+    with ExitStack() as restore, warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        for logger in map(logging.getLogger, _EXPORTER_LOGS):
+            restore.callback(logger.setLevel, logger.level)
+            logger.setLevel(logging.ERROR)
+        yield
 
 
 def _numbered(stem: str, count: int) -> list[str]:
@@ -245,20 +200,20 @@ def _name_sizes(graph: Any) -> None:
             )
 
 
-def _check(session: Any, cases: list[Case], input_count: int) -> Exported:
+def _error(session: Any, case: Case) -> float | None:
+    """The file's relative error on `case`. None if the model is random, or if the file declares other sizes."""
     declared = {each.name: each.shape for each in session.get_inputs()}
-    errors = []
-    for inputs, expected in cases:
-        feed = {name: x for name, x in zip(_numbered("input", input_count), inputs, strict=True) if name in declared}
-        sizes = [pair for name, x in feed.items() for pair in zip(declared[name], x.shape, strict=True)]
-        if inputs is not cases[0][0] and any(isinstance(fixed, int) and fixed != size for fixed, size in sizes):
-            continue
-        got = [torch.from_numpy(y) for y in session.run(None, {name: x.numpy() for name, x in feed.items()})]
-        if expected is not None:
-            if len(got) != len(tensors_of(expected)):
-                raise ConversionError("the number of outputs depends on the input's size")
-            # Torch7's View drops a batch dimension of 1, but the rank of an ONNX output is fixed.
-            pairs = zip(got, tensors_of(expected), strict=True)
-            want = [y[None] if mine.shape == (1, *y.shape) else y for mine, y in pairs]
-            errors.append(checked_error(got, _cast(want, torch.float16) if got[0].dtype == torch.float16 else want))
-    return Exported(max(errors, default=None), list(declared.values()))
+    named = zip(_numbered("input", len(case.inputs)), case.inputs, strict=True)
+    feed = {name: x for name, x in named if name in declared}
+    sizes = [pair for name, x in feed.items() for pair in zip(declared[name], x.shape, strict=True)]
+    if case.dims and any(isinstance(fixed, int) and fixed != size for fixed, size in sizes):
+        return None
+    got = [torch.from_numpy(y) for y in session.run(None, {name: x.numpy() for name, x in feed.items()})]
+    if case.expected is None:
+        return None
+    if len(got) != len(tensors_of(case.expected)):
+        raise ConversionError("the number of outputs depends on the input's size")
+    # Torch7's View drops a batch dimension of 1, but the rank of an ONNX output is fixed.
+    pairs = zip(got, tensors_of(case.expected), strict=True)
+    want = [y[None] if mine.shape == (1, *y.shape) else y for mine, y in pairs]
+    return checked_error(got, _cast(want, torch.float16) if got[0].dtype == torch.float16 else want)

@@ -1,3 +1,4 @@
+import logging
 import sys
 from functools import partial
 
@@ -72,6 +73,22 @@ def test_a_size_on_which_the_model_branches_is_fixed(tmp_path):
         run = exported(model, torch.randn(2, 1, 5, 5), tmp_path)
     with pytest.raises(Exception, match="invalid dimensions"):
         run(torch.randn(2, 1, 6, 6))
+
+
+@pytest.mark.slow
+def test_a_loop_over_time_leaves_the_batch_free_after_one_more_export(tmp_path, monkeypatch):
+    model, x = recorded("rnn-sentence-classifier")
+    exports, export = [], torch.onnx.export
+
+    def counted(*arguments, **options):
+        exports.append(logging.getLogger("a program's own").isEnabledFor(logging.WARNING))
+        return export(*arguments, **options)
+
+    monkeypatch.setattr(torch.onnx, "export", counted)
+    with pytest.warns(UserWarning, match="every size but that of dimension 1 is fixed"):
+        run = exported(model, x, tmp_path)
+    assert exports == [True, True]
+    assert_close(run(x[:, :2].contiguous()), [model.evaluate().forward(x[:, :2])])
 
 
 def test_the_missing_extra_is_named(tmp_path, monkeypatch):
