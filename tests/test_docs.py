@@ -8,7 +8,8 @@ PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
 
 
 @pytest.mark.parametrize(
-    "page", ["README.md", "migration_guide.md", "docs/modules.md", "docs/pictures.md", "docs/training.md"]
+    "page",
+    ["README.md", "migration_guide.md", "docs/files.md", "docs/modules.md", "docs/pictures.md", "docs/training.md"],
 )
 def test_python_examples_run(page, monkeypatch):
     monkeypatch.chdir(ROOT)

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import functools
+import io
 import os
+import sys
 import warnings
 from collections.abc import Callable
 from typing import Annotated, Any
@@ -54,4 +56,6 @@ app.command(context_settings=th.SETTINGS)(_reporting(th.th))
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors == "strict":
+        sys.stdout.reconfigure(errors="backslashreplace")  # A file's names may be beyond the terminal's encoding.
     app(prog_name="legacy-nn")

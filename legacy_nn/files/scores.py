@@ -56,14 +56,14 @@ def _saved_names(checkpoint: Any, count: int) -> list[str] | None:
 
 
 def read_labels(path: Path, count: int) -> list[str]:
-    """One name on each line. Blank lines and the spaces around a name do not count."""
+    """One name on each line. Spaces around it do not count, nor do blank lines unless they stand for classes."""
     try:
-        lines = path.read_text("utf-8-sig").split("\n")
+        lines = path.read_text("utf-8-sig").strip().split("\n")
     except UnicodeDecodeError as error:
         raise ValueError(f"{path} is not UTF-8 text, from byte {error.start}: save it as UTF-8") from None
     if any("\0" in line for line in lines):
         raise ValueError(f"{path} is UTF-16, or not text at all: save it as UTF-8")
-    names = [name for line in lines if (name := line.strip())]
+    names = [line.strip() for line in lines if line.strip() or len(lines) == count > 1]
     if len(names) != count:
         raise ValueError(f"{path} has {len(names)} names, one on each line, but the model has {count} classes")
     return names

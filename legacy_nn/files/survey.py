@@ -117,19 +117,21 @@ class _Describer:
         }
 
 
-def survey(source: Source, **loading: Any) -> dict[str, Any]:
+def survey(source: Source, *, key: str | None = None, **loading: Any) -> dict[str, Any]:
     """Describe a file without reading its weights, as `legacy-nn inspect --json` does.
 
     Args:
         source: A path or a binary file object.
+        key: Describe only this part.
         **loading: Options of `load`.
 
     Returns:
         Plain data: the `file`, its `bytes` and `encoding`, the counts for each of its `models`, its
         `unknown_classes`, and the `tree` of what it holds.
     """
-    contents = load_contents(source, need=Need.SHAPES, **loading)
+    contents = load_contents(source, key=key, need=Need.SHAPES, **loading)
     root = contents.part
+    models = list(find_models(root).items())[:MAX_ENTRIES]
     unknown = {str(typename(value)) for value in holders(root) if isinstance(value, TorchObject)} - set(
         bare_formats.CLASSES
     )
@@ -137,7 +139,7 @@ def survey(source: Source, **loading: Any) -> dict[str, Any]:
         "file": source_name(source),
         "bytes": contents.size,
         "encoding": contents.encoding,
-        "models": [_model(key, model) for key, model in list(find_models(root).items())[:MAX_ENTRIES]],
+        "models": [_model(".".join(filter(None, (key, below))), model) for below, model in models],
         "unknown_classes": sorted(unknown),
         "tree": _Describer().value(root, 0),
     }

@@ -29,8 +29,6 @@ Source = str | os.PathLike[str] | IO[bytes]
 # Called with the bytes read so far and the total.
 Progress = Callable[[int, int], None]
 
-# A pipe is copied, to memory up to this size and to a temporary file beyond.
-_SPOOLED = 8 << 20
 _COPY_AGAIN = "Download or copy the file again."
 _UNCONVERTED = "It was rewritten with Windows line ends or a byte-order mark: get an unconverted copy."
 
@@ -85,15 +83,20 @@ def reading(
         try:
             # GzipFile calls itself seekable, whatever it reads from.
             if not (file.seekable() and (getattr(file, "fileobj", None) or file).seekable()):
-                spool: Any = stack.enter_context(tempfile.SpooledTemporaryFile(_SPOOLED))
-                shutil.copyfileobj(file, spool)
-                file = spool._file
-                file.seek(0)
+                file = stack.enter_context(_seekable_copy(file))
             yield _parse(file, lazy, progress, device_of)
         except FormatError as error:
             raise FormatError(f"{source_name(source)}: {error}") from error.__cause__
         except (EOFError, BadGzipFile, LZMAError, zlib.error) as error:
             raise FormatError(f"{source_name(source)}: the compressed data is damaged: {error}") from error
+
+
+@contextmanager
+def _seekable_copy(pipe: IO[bytes]) -> Iterator[IO[bytes]]:
+    with tempfile.TemporaryFile() as copy:
+        shutil.copyfileobj(pipe, copy)
+        copy.seek(0)
+        yield copy
 
 
 def _path_of(file: IO[bytes]) -> str | None:

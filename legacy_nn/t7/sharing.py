@@ -33,6 +33,8 @@ def whole_storage(tensor: Tensor) -> Tensor:
 
 def bytes_of(tensor: Tensor) -> memoryview:
     """The memory of a contiguous CPU tensor. `Tensor.numpy` would forbid resizing its storage ever after."""
+    if not tensor.nbytes:
+        return memoryview(bytearray())  # Its address is null, at which zlib starts its checksum again.
     memory = (ctypes.c_char * tensor.nbytes).from_address(tensor.data_ptr())
     memory.owner = tensor  # type: ignore[attr-defined]
     return memoryview(memory).cast("B")

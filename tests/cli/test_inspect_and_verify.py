@@ -75,3 +75,12 @@ def test_an_input_shape_gives_each_layers_output(command, stored):
 def test_a_drawing_needs_no_shape(command, tmp_path):
     assert "wrote model.dot" in command("inspect", RECORDED / "models/char-rnn.lstm.t7", "--graph", "model.dot")
     assert (tmp_path / "model.dot").read_text().count("nn.CMulTable") == 6
+
+
+def test_inspect_counts_a_weight_norm_once(command, stored):
+    model = nn.Sequential().add(nn.WeightNorm(nn.Linear(50, 40)))
+    count = len(model.clone().getParameters()[0])
+    assert legacy_nn.parameter_count(model) == count == 50 * 40 + 40 + 40
+    printed = command("inspect", stored({"nets": [model]}), "--key", "nets")
+    assert f"Model at nets.1: nn.Sequential, 3 layers, {count:,} parameters" in printed
+    assert "[2,040 parameters]" in printed and "[40 parameters]" in printed

@@ -146,7 +146,9 @@ def test_a_pipe_can_be_read():
         def seekable(self):
             return False
 
-    assert legacy_nn.load(Pipe((DIGITS / "digits.t7").read_bytes()))["epoch"] == 20
+    data = (DIGITS / "digits.t7").read_bytes()
+    assert legacy_nn.load(Pipe(data))["epoch"] == 20
+    assert legacy_nn.load(gzip.GzipFile(fileobj=Pipe(gzip.compress(data))), key="model").size() > 1
 
 
 def test_text_mode_is_refused():
