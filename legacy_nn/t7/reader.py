@@ -130,7 +130,7 @@ def _parse(file: IO[bytes], lazy: bool, progress: Progress | None, device_of: De
             description = f"binary, {encoding}-endian, {long_size}-byte longs"
         file.seek(start)
         decoder = decoder_for(file, end)
-        opener: Opener = FileOnDisk(path, stamp, decoder_for) if path and stamp else partial(nullcontext, decoder)
+        opener: Opener = FileOnDisk(path, stamp, decoder_for) if path and stamp else lambda: nullcontext(decoder)
         return Attempt(decoder, Parser(decoder, opener if lazy else None, report, device_of), description)
 
     chosen = attempt(8) if encoding == "ascii" else with_right_longs(attempt)
