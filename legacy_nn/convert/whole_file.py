@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import runpy
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
@@ -150,6 +151,7 @@ def convert_file(
                 net = _write_torch(model, destination.format, path, lenient)
                 # The check loads the weights again, which takes the memory that these free.
                 del model, contents
+                gc.collect()
                 weights = staging / destination.model_files[-1]
                 notes[:0] = [_check_torch(net, weights, example, expected)]
                 if destination.format == "source" and is_training:
