@@ -24,7 +24,7 @@ class Criterion(Layer):
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
-        drop_stale_shortcuts(cls, Criterion.formula, _backward=Criterion._backward)
+        drop_stale_shortcuts(cls, Criterion.formula, _compute=Criterion._compute, _backward=Criterion._backward)
 
     def __init__(self) -> None:
         self.output = 0
@@ -34,9 +34,13 @@ class Criterion(Layer):
         """The loss as a scalar tensor: `partial(function, field=self.field, ...)`, of input and target."""
         raise NotImplementedError(f"{typename(self)} defines no formula")
 
+    def _compute(self, input: Activity, target: Activity) -> Any:
+        return self.formula()(input, target).item()
+
     def updateOutput(self, input: Activity, target: Activity = None) -> float:
         """Compute the loss of `input` for `target`, keep it in `output`, and return it. Callers use `forward`."""
-        self.output = loss = self.formula()(input, target).item()
+        compute = Criterion._compute if "formula" in self.__dict__ else type(self)._compute
+        self.output = loss = compute(self, input, target)
         return loss  # type: ignore[no-any-return]
 
     def _backward(self, input: Activity, target: Activity) -> Activity:

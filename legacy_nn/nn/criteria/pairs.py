@@ -64,11 +64,10 @@ class MarginRankingCriterion(Changed, _PairCriterion):
             return partial(old_releases.summed_ranking_losses, margin=self.margin)
         return partial(pair_losses.margin_ranking, margin=self.margin, average=self.sizeAverage)
 
-    def updateOutput(self, input: Activity, target: Activity = None) -> Any:
+    def _compute(self, input: Activity, target: Activity) -> Any:
         if self.oldMaths and not isinstance(target, torch.Tensor) and len(input[0]) > 1:
-            self.output = old_releases.ranking_losses(input, target, self.margin)
-            return self.output
-        return super().updateOutput(input, target)
+            return old_releases.ranking_losses(input, target, self.margin)
+        return super()._compute(input, target)
 
 
 @register("nn.DistanceRatioCriterion")

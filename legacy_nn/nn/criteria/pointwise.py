@@ -146,6 +146,8 @@ class BCECriterion(Changed, WeightedCriterion):
     Shape: `(...), (...) -> loss`.
     """
 
+    _departs_from_formula = "Torch7's gradient is 0 where the input equals a target of 0 or 1"
+
     def formula(self) -> Formula:
         if self.oldMaths:
             return partial(old_releases.log_likelihood, average=self.sizeAverage)

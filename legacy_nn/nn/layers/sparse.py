@@ -66,6 +66,7 @@ class SparseLinear(Changed, _Sparse):
     Shape: `([N,] entries, 2) -> ([N,] outputSize)`.
     """
 
+    _departs_from_formula = "gradInput lists every column, and weight decay is added"
     _state_fields: ClassVar[tuple[str, ...]] = ("lastInput", "formatted_input")
 
     def __init__(self, inputSize: int, outputSize: int, doGradInput: bool | None = False) -> None:
@@ -120,6 +121,7 @@ class IndexLinear(_Sparse):
     Shape: `[keys, values] -> ([N,] outputSize)`.
     """
 
+    _departs_from_formula = "gradInput lists every key"
     _torch7_buffers: ClassVar[tuple[str, ...]] = ("gradWeightBuffer", "valuesBuffer", "normalizedValues")
     _state_fields: ClassVar[tuple[str, ...]] = ("keys", "values", "lkeys", "lvalues", "updateKeys", "updateKeysBuffer")
 

@@ -32,6 +32,8 @@ class _ModuleMethods:
 class _Reinforce(Parameterless):
     """Samples in training, or always if `stochastic`. Backward ignores gradOutput, and follows the reward."""
 
+    _departs_from_formula = "the gradient is REINFORCE's, and comes from the reward"
+
     stochastic: bool | None = None
     reward: Tensor | None = None
 

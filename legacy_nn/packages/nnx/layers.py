@@ -77,6 +77,8 @@ class SpatialLinear(Module):
     Shape: `([N,] fanin, H, W) -> ([N,] fanout, H, W)`.
     """
 
+    _departs_from_formula = "weight decay is added to the gradient"
+
     weightDecay: float = 0
 
     def __init__(self, fanin: int | None = 1, fanout: int | None = 1) -> None:

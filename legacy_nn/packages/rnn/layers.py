@@ -143,6 +143,8 @@ class LookupTableMaskZero(LookupTable):
     Shape: `([N,] T) -> ([N,] T, nOutput)`.
     """
 
+    _departs_from_formula = "the padding's row gets a gradient, as in Torch7, which forward then discards"
+
     def __init__(self, nIndex: int, nOutput: int) -> None:
         super().__init__(nIndex + 1, nOutput)
 
