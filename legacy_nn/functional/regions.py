@@ -78,7 +78,8 @@ def uniform_crop(x: Tensor, size: tuple[int, ...], scales: tuple[float, ...], tr
     if x.dim() != 4 or x.shape[2] < widest * size[0] or x.shape[3] < widest * size[1]:
         raise ValueError("the input must be an image or a batch of images, at least as large as the crop")
     if not training:
-        top, left = (torch.sym_max(x.shape[axis + 2] - size[axis] - 1, 0) // 2 for axis in (0, 1))
+        # Rounding towards zero, as Torch7 does where there is no room to spare.
+        top, left = (abs(x.shape[axis + 2] - size[axis] - 1) // 2 for axis in (0, 1))
         return x.narrow(2, top, size[0]).narrow(3, left, size[1]).clone()
     zoom = scales[0] + (scales[1] - scales[0]) * torch.rand(x.shape[0], 1, device=x.device)
     for dim, length in enumerate(size, 2):

@@ -96,3 +96,8 @@ def test_the_missing_extra_is_named(tmp_path, monkeypatch):
     with pytest.raises(ImportError, match="pip install onnx"):
         legacy_nn.to_onnx(nn.Tanh(), tmp_path / "model.onnx", torch.ones(2))
     assert not list(tmp_path.iterdir())
+
+
+def test_squeeze_leaves_a_larger_size(tmp_path):
+    run, x = exported(chain(nn.Squeeze(1), nn.Tanh()), torch.randn(2, 4), tmp_path), torch.randn(3, 4)
+    assert_close(run(x)[0], x.tanh())

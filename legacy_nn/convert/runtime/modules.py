@@ -151,8 +151,14 @@ class Tied(nn.Module):
         tensors = {name: view(None) for name, view in self.views.items()}
         if torch.compiler.is_compiling():
             return torch.func.functional_call(self.layer, tensors, inputs)
+        # torch.jit.trace refuses functional_call.
         with self.lock:
-            return torch.func.functional_call(self.layer, tensors, inputs)
+            vars(self.layer).update(tensors)
+            try:
+                return self.layer(*inputs)
+            finally:
+                for name in tensors:
+                    del vars(self.layer)[name]
 
 
 def transposed(_: None, source: Tensor) -> Tensor:

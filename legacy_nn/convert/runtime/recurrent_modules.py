@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 from ...functional.masking import first_tensor, is_padding, zero_rows
 from ...functional.sequences import norm_penalty_gradient
+from ...functional.surrogate import apply_custom
 from .tracing import fx_leaf
 
 
@@ -266,4 +267,4 @@ class NormStabilizer(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         previous = self.memory.read()
         self.memory.write(x)
-        return x if previous is None else NormPenalty.apply(x, previous, self.beta)
+        return x if previous is None else apply_custom(NormPenalty, x, previous, self.beta)

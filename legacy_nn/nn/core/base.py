@@ -68,7 +68,7 @@ class Layer(LuaObject):
 
     # Whether another package's class of the same name is the one that `nn.NAME` means.
     _is_namesake: ClassVar[bool] = False
-    # Why a hand-written backward is not the formula's gradient, where it is not.
+    # Why a hand-written method does not give the formula's value or gradient, where it does not.
     _departs_from_formula: ClassVar[str | None] = None
 
     output: Activity = Result()

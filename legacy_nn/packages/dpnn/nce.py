@@ -109,6 +109,8 @@ class NCECriterion(AveragedCriterion):
     Shape: `[(N), (N, k), (N), (N, k)] -> loss`.
     """
 
+    _departs_from_formula = "Torch7 places its epsilons otherwise than the derivative would"
+
     def __init__(self) -> None:
         super().__init__()
         self.gradInput = [torch.empty(0) for _ in range(4)]
@@ -119,7 +121,6 @@ class NCECriterion(AveragedCriterion):
     def _backward(self, input: Activity, target: Activity) -> Activity:
         of_targets, of_noise, prior_of_targets, prior_of_noise = input
         k, count = of_noise.shape[1], len(of_targets) if self.sizeAverage else 1
-        # Torch7 places its epsilons otherwise than the derivative would, which shows for rare classes.
         targets = -k * prior_of_targets / (of_targets + k * prior_of_targets + NCE_EPSILON) / (of_targets + NCE_EPSILON)
         noise = of_noise / (of_noise + k * prior_of_noise + NCE_EPSILON) / (of_noise + NCE_EPSILON)
         return [targets / count, noise / count, torch.zeros_like(targets), torch.zeros_like(noise)]

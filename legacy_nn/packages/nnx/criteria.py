@@ -107,6 +107,8 @@ class CTCCriterion(Criterion):
     Shape: `(T, N, C), N x [labels], (N) -> loss`. The input may be `(T * N, C)`, or `(N, T, C)` with `batchFirst`.
     """
 
+    _departs_from_formula = "forward takes the lengths too, and divides the formula by their number"
+
     batchFirst: bool = False
     sizes: list[int] | None = None
 

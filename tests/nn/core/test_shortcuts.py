@@ -3,7 +3,6 @@
 import copy
 import warnings
 from collections import defaultdict
-from functools import cache
 from unittest import mock
 
 import pytest
@@ -15,6 +14,7 @@ from torch.testing import assert_close
 import legacy_nn
 from legacy_nn import nn
 from legacy_nn.nn.core.activity import is_absent, map_tensors, tensors_of
+from legacy_nn.nn.core.module import LUA_METHODS
 from legacy_nn.nn.core.registry import registered
 from legacy_nn.nn.core.shortcuts import definer
 from legacy_nn.packages import ccn2, cudnn
@@ -52,6 +52,7 @@ def unrecorded():
         (ccn2.SpatialConvolutionLocal(3, 16, 5, 3), batch_last),
         (cudnn.SpatialDilatedConvolution(3, 2, 2, 2, 1, 1, 1, 1, 2, 2), image),
         (cudnn.VolumetricDilatedConvolution(2, 2, 2, 2, 2), image),
+        (nn.BCECriterion2(), x.sigmoid(), x.sign().relu()),
         (nn.BlockSparse(1, 8, 3, 2), [x, blocks]),
         (nn.Dropout(0.3), x),
         (nn.LazyKBest(2), x),
@@ -70,12 +71,12 @@ def unrecorded():
         (nn.VolumetricDropout(), image),
         (nn.WhiteNoise(), x),
         (nn.WindowGate(4, 16), x.softmax(1)),
-        (nn.WindowGate2(4, 16), x.softmax(1)),
+        (nn.WindowGate2(4, 8), x.softmax(1)),
         (nn.WindowSparse(10, 8, 3), [x, starts, starts]),
     ]
 
 
-@cache
+@pytest.fixture(scope="module")
 def cases():
     """For each class, some layers with the arguments that they got while the recordings ran."""
     found = defaultdict(list)
@@ -130,9 +131,9 @@ def assert_same_elements(got, expected):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("cls", WITH_SHORTCUTS, ids=lambda cls: f"{cls._typename}")
-def test_a_shortcut_agrees_with_its_formula(cls):
-    assert cases()[cls], "no recording runs this class: add a case to unrecorded()"
-    for original, arguments in cases()[cls]:
+def test_a_shortcut_agrees_with_its_formula(cls, cases):
+    assert cases[cls], "no recording runs this class: add a case to unrecorded()"
+    for original, arguments in cases[cls]:
         layer, (x, *target) = copy.deepcopy(original), cloned(arguments)
         output, gradOutput, of_input, of_weights = by_autograd(copy.deepcopy(original), *cloned(arguments))
         torch.manual_seed(0)
@@ -154,5 +155,5 @@ def test_no_class_gets_round_its_formula(cls):
     base = nn.Module if issubclass(cls, nn.Module) else nn.Criterion
     subclass = type("Other", (cls,), {"formula": lambda self: None})
     assert not has_shortcut(subclass)
-    for name in ("forward", "updateOutput", "backward", "updateGradInput", "accGradParameters"):
-        assert getattr(subclass, name, None) is getattr(base, name, None), name
+    replaced = [name for name in LUA_METHODS if getattr(subclass, name, None) is not getattr(base, name, None)]
+    assert not replaced or cls._departs_from_formula
