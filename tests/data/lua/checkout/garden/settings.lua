@@ -1,0 +1,3 @@
+local settings = {}
+settings.STOP = 1
+return settings
