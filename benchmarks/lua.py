@@ -1,9 +1,14 @@
 """Times Lua against the same work in Python: python -m benchmarks.lua"""
 
 import time
+from collections.abc import Callable
+from functools import partial, reduce
+from pathlib import Path
 
 import torch
 
+from legacy_nn import nn
+from legacy_nn.lua import Checkout
 from legacy_nn.lua.runtime import Runtime
 
 CALLS, ROUNDS = 500, 40
@@ -59,10 +64,43 @@ def tensor_method(runtime: Runtime, in_lua: str, in_python: str) -> dict[str, fl
     return cpu_seconds({"Lua": lambda: runtime.call(lua_loop, *tensors), "Python": lambda: names["loop"](*tensors)})
 
 
+def conv_net(scale: type, residual: Callable[[nn.Module], nn.Module]) -> nn.Module:
+    """Seven convolutions, with two residual blocks and a scale between them."""
+
+    def chain(*modules: nn.Module) -> nn.Module:
+        return reduce(nn.Sequential.add, modules, nn.Sequential())
+
+    def conv(inputs: int = 64) -> nn.Module:
+        return nn.SpatialConvolution(inputs, 64, 3, 3, 1, 1, 1, 1)
+
+    torch.manual_seed(0)
+    first, second = (residual(chain(conv(), nn.ReLU(True), conv())) for _ in range(2))
+    return chain(conv(3), nn.ReLU(True), first, conv(), nn.ReLU(True), scale(0.5), second, conv())
+
+
+def built_in_residual(branch: nn.Module) -> nn.Module:
+    return nn.Sequential().add(nn.ConcatTable().add(branch).add(nn.Identity())).add(nn.CAddTable())
+
+
+def layers() -> None:
+    checkout, x = Checkout(Path(__file__).with_name("scripts") / "layers.lua"), torch.randn(4, 3, 32, 32)
+    nets = conv_net(checkout["nn.Scale"], checkout["nn.Residual"]), conv_net(nn.MulConstant, built_in_residual)
+    torch.testing.assert_close(*(net.backward(x, net.forward(x)) for net in nets))
+    print("| Conv net | Three Lua layers, ms | Built-in ones, ms | Ratio |\n|---|---|---|---|")
+    for name, step in {"forward": nn.Module.forward, "forward and backward": train}.items():
+        lua, built_in = cpu_seconds({str(i): partial(step, net, x) for i, net in enumerate(nets)}).values()
+        print(f"| {name} | {1e3 * lua:.1f} | {1e3 * built_in:.1f} | {lua / built_in:.2f} |", flush=True)
+
+
+def train(net: nn.Module, x: torch.Tensor) -> None:
+    net.backward(x, net.forward(x))
+
+
 def main() -> None:
     torch.set_num_threads(1)
+    layers()
     runtime = Runtime()
-    print("| Call | Lua, µs | Python, µs | Ratio |\n|---|---|---|---|")
+    print("\n| Call | Lua, µs | Python, µs | Ratio |\n|---|---|---|---|")
     for in_lua, in_python in METHODS.items():
         lua, python = (1e6 * seconds / CALLS for seconds in tensor_method(runtime, in_lua, in_python).values())
         print(f"| `{in_lua.removeprefix('r = ')}` | {lua:.2f} | {python:.2f} | {lua / python:.1f} |", flush=True)

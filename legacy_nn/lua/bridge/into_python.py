@@ -121,26 +121,27 @@ def _reusing(field: str, method: Callable[..., Any], layer: Layer, *arguments: A
     if not before and isinstance(first := own.get(field), Tensor) and not first.numel():
         before = (first,)
     result = method(layer, *arguments)
-    foreign = {storage_key(tensor) for tensor in tensors_of([arguments, *_kept_results(layer, field)])}
-    reused: list[Tensor | None] = []
-
-    def reuse(new: Tensor) -> Tensor:
-        old = before[len(reused)] if len(reused) < len(before) else None
-        # A gradient may be an expanded view, or stand in several places, and Lua may write into it.
-        if field == "gradInput" and (0 in new.stride() or any(new is other for other in seen)):
-            new = new.clone(memory_format=torch.contiguous_format)
-        seen.append(new)
-        if storage_key(new) in foreign:
-            reused.append(None)
-            return new
-        fits = old is not None and (old.dtype, old.device) == (new.dtype, new.device)
-        reused.append(old.set_(new) if fits else new.detach())  # type: ignore[union-attr,call-overload]
-        return reused[-1]  # type: ignore[return-value]
-
-    seen: list[Tensor] = []
     is_stored = own.get(field) is result
-    result = map_tensors(reuse, result)
-    own[f"_py_reused_{field}"] = tuple(reused)
+    given = set(map(storage_key, tensors_of(arguments)))
+    kept = set(map(storage_key, tensors_of(list(_kept_results(layer, field)))))
+    buffers: list[Tensor | None] = []
+
+    def buffered(new: Tensor) -> Tensor:
+        if field == "gradInput":
+            # Our gradients may be views of each other or of gradOutput. Lua expects memory that it can write into.
+            if storage_key(new) in given or not new.is_contiguous():
+                new = new.clone(memory_format=torch.contiguous_format)
+            given.add(storage_key(new))
+        if storage_key(new) in (kept if field == "gradInput" else kept | given):
+            buffers.append(None)
+            return new
+        old = before[len(buffers)] if len(buffers) < len(before) else None
+        fits = old is not None and (old.dtype, old.device) == (new.dtype, new.device)
+        buffers.append(buffer := old.set_(new) if fits else new.detach())  # type: ignore[union-attr,call-overload]
+        return buffer  # type: ignore[no-any-return]
+
+    result = map_tensors(buffered, result)
+    own[f"_py_reused_{field}"] = tuple(buffers)
     if is_stored:
         own[field] = result
     return result

@@ -94,11 +94,9 @@ class Checkout:
         name, fields = value._py_origin.typename, vars(value)
         key = (name, frozenset(fields))
         if key not in self._chosen:
-            self._chosen[key] = None
             candidates = [found for found in self._definitions(name) if not _is_rather_ours(found, fields)]
-            if candidates:
-                table = self._class_table(self._index.only(name, candidates, fields))
-                self._chosen[key] = self._runtime.classes.python_class(table)
+            table = self._class_table(self._index.only(name, candidates, fields)) if candidates else None
+            self._chosen[key] = None if table is None else self._runtime.classes.python_class(table)
         return self._chosen[key]
 
     def loaded(self, objects: Sequence[LuaObject]) -> None:
@@ -139,7 +137,7 @@ class Checkout:
         return [found for found in self._index.setters.get(name, ()) if found.is_constant]
 
     def _define_class(self, name: str) -> None:
-        candidates = [found for found in self._definitions(name) if found not in self._results]
+        candidates = self._definitions(name)
         if candidates and name not in self._making:
             self._class_table(self._index.only(name, candidates))
         else:
@@ -179,11 +177,14 @@ class Checkout:
     # Running statements
 
     def _class_table(self, definition: Statement) -> Any:
-        name = str(definition.class_name)
         self._index.open(definition.file)
-        failure = self._run(definition)
-        if definition not in self._tables:
-            raise LuaError(f"cannot define {printable(name)}: {printable(to_text(str(failure)), 1000)}")
+        try:
+            self._run(definition)
+        except LuaError as error:
+            # Without all of its methods, the class must not be used, now or later.
+            self._results[definition] = self._results.get(definition) or str(error)
+        if failure := self._results[definition]:
+            raise LuaError(f"cannot define {definition.class_name}: {printable(failure, 1000)}")
         self._runtime.call(self._host.publish, self._tables[definition])
         return self._tables[definition]
 
@@ -213,14 +214,10 @@ class Checkout:
             self._host.metatables[name] = None
         try:
             result = self._runtime.call(self._host.run_statement, function, statement.file.path.stem, refusal)
-        except LuaError as error:
-            if not is_definition:
-                raise
-            result = from_text(str(error))
         finally:
             self._making.discard(str(name))
         self._results[statement] = result
-        if is_definition and result is None:
+        if is_definition and not result:
             self._tables[statement] = self._host.metatables[name]
 
     def _extend(self, definition: Statement) -> None:

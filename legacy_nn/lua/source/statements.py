@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -114,7 +115,10 @@ class SourceFile:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        source = path.read_bytes().decode("latin-1").removeprefix("\xef\xbb\xbf")
+        data = path.read_bytes()
+        if data.startswith((BOM_UTF16_LE, BOM_UTF16_BE)):
+            data = data.decode("utf-16", "replace").encode()
+        source = data.removeprefix(BOM_UTF8).decode("latin-1")
         self.source = re.sub(r"\A#[^\n]*", "", re.sub(r"\r\n?", "\n", source))
         self.required: list[str] = _REQUIRED.findall(_COMMENT.sub("", self.source))
         root = syntax.parse(self.source)

@@ -230,6 +230,8 @@ def describe(value: Any) -> str:
 
 
 def _mismatch(name: str, signatures: list[Signature], arguments: Sequence[Any]) -> TypeError:
+    for table in filter(is_table, arguments):
+        table[1]  # What stands for a missing value says why when it is used.
     expected = " | ".join(
         row.words + (f" (of {', '.join(KIND_OF_DTYPE[dtype] for dtype in row.only)})" if row.only else "")
         for row in signatures
