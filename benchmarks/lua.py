@@ -12,6 +12,8 @@ from legacy_nn.lua import Checkout
 from legacy_nn.lua.runtime import Runtime
 
 CALLS, ROUNDS = 500, 40
+# The planes of each convolution, and their side. The second is the size of a middle stage of ResNet.
+CONV_NETS = [(64, 32), (256, 14)]
 
 # Each statement in Lua, and what a Python programmer would write. The tensors are 8x8, so the call is the cost.
 METHODS = {
@@ -64,14 +66,14 @@ def tensor_method(runtime: Runtime, in_lua: str, in_python: str) -> dict[str, fl
     return cpu_seconds({"Lua": lambda: runtime.call(lua_loop, *tensors), "Python": lambda: names["loop"](*tensors)})
 
 
-def conv_net(scale: type, residual: Callable[[nn.Module], nn.Module]) -> nn.Module:
+def conv_net(planes: int, scale: type, residual: Callable[[nn.Module], nn.Module]) -> nn.Module:
     """Seven convolutions, with two residual blocks and a scale between them."""
 
     def chain(*modules: nn.Module) -> nn.Module:
         return reduce(nn.Sequential.add, modules, nn.Sequential())
 
-    def conv(inputs: int = 64) -> nn.Module:
-        return nn.SpatialConvolution(inputs, 64, 3, 3, 1, 1, 1, 1)
+    def conv(inputs: int = planes) -> nn.Module:
+        return nn.SpatialConvolution(inputs, planes, 3, 3, 1, 1, 1, 1)
 
     torch.manual_seed(0)
     first, second = (residual(chain(conv(), nn.ReLU(True), conv())) for _ in range(2))
@@ -82,18 +84,21 @@ def built_in_residual(branch: nn.Module) -> nn.Module:
     return nn.Sequential().add(nn.ConcatTable().add(branch).add(nn.Identity())).add(nn.CAddTable())
 
 
+def train(net: nn.Module, x: torch.Tensor) -> torch.Tensor:
+    return net.backward(x, net.forward(x))
+
+
 def layers() -> None:
-    checkout, x = Checkout(Path(__file__).with_name("scripts") / "layers.lua"), torch.randn(4, 3, 32, 32)
-    nets = conv_net(checkout["nn.Scale"], checkout["nn.Residual"]), conv_net(nn.MulConstant, built_in_residual)
-    torch.testing.assert_close(*(net.backward(x, net.forward(x)) for net in nets))
+    checkout = Checkout(Path(__file__).with_name("scripts") / "layers.lua")
+    kinds = {"Lua": (checkout["nn.Scale"], checkout["nn.Residual"]), "built in": (nn.MulConstant, built_in_residual)}
     print("| Conv net | Three Lua layers, ms | Built-in ones, ms | Ratio |\n|---|---|---|---|")
-    for name, step in {"forward": nn.Module.forward, "forward and backward": train}.items():
-        lua, built_in = cpu_seconds({str(i): partial(step, net, x) for i, net in enumerate(nets)}).values()
-        print(f"| {name} | {1e3 * lua:.1f} | {1e3 * built_in:.1f} | {lua / built_in:.2f} |", flush=True)
-
-
-def train(net: nn.Module, x: torch.Tensor) -> None:
-    net.backward(x, net.forward(x))
+    for planes, side in CONV_NETS:
+        nets, x = {kind: conv_net(planes, *parts) for kind, parts in kinds.items()}, torch.randn(4, 3, side, side)
+        torch.testing.assert_close(*(train(net, x) for net in nets.values()))
+        for name, step in {"forward": nn.Module.forward, "training": train}.items():
+            lua, built_in = cpu_seconds({kind: partial(step, net, x) for kind, net in nets.items()}).values()
+            row = f"{planes} planes of {side}x{side}, {name} | {1e3 * lua:.1f} | {1e3 * built_in:.1f}"
+            print(f"| {row} | {lua / built_in:.2f} |", flush=True)
 
 
 def main() -> None:

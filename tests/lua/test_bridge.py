@@ -60,7 +60,8 @@ def test_the_c_of_stn_adds_up_the_gradients_of_an_expanded_image():
         require 'stn'
         local image, grids, gradOutput = ...
         local images, gradImage, gradGrids = image:expand(2, 3, 3, 1), image * 0, grids * 0
-        image.nn.BilinearSamplerBHWD_updateGradInput({}, images, grids, gradImage:expandAs(images), gradGrids, gradOutput)
+        local updateGradInput = image.nn.BilinearSamplerBHWD_updateGradInput
+        updateGradInput({}, images, grids, gradImage:expandAs(images), gradGrids, gradOutput)
         return gradImage
     """
     assert run(code, torch.rand(1, 3, 3, 1), torch.zeros(2, 1, 1, 2), torch.ones(2, 1, 1, 1))[0, 1, 1].item() == 2

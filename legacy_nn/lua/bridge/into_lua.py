@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import torch
@@ -33,27 +32,53 @@ _CHAINED = (*CASTS, "training", "evaluate", "clearState", "reset", "share")
 
 def call_function(runtime: Runtime, arguments: Sequence[Any], *function: Any) -> Any:
     """Run `function`, a Lua function and its first arguments."""
-    with _outermost(runtime, arguments):
-        return runtime.values.call(*function, *arguments)
+    return _run(runtime, arguments, *function, *arguments)
 
 
 def call_method(runtime: Runtime, owner: Any, name: str, arguments: Sequence[Any], *function: Any) -> Any:
     """Run `function`, a Lua function and its first arguments, as the method `name` of `owner`."""
-    if isinstance(owner, Module) and name in _TAKING_GRADIENTS and len(arguments) > 1:
+    if torch.is_inference_mode_enabled():
+        # Lua goes on writing into its buffers afterwards, which inference tensors forbid.
+        with torch.inference_mode(False):
+            return call_method(runtime, owner, name, map_tensors(Tensor.clone, arguments), *function)
+    if name in _TAKING_GRADIENTS and isinstance(owner, Module) and len(arguments) > 1:
         arguments = [arguments[0], _own_gradient(owner, arguments[1]), *arguments[2:]]
     if name in CASTS and isinstance(owner, Layer):
         arguments = [_cast_argument(runtime, argument) for argument in arguments]
-    with _outermost(runtime, None if name in CASTS else [vars(owner).get("weight"), *arguments, owner]):
-        given = arguments
-        if any(tensor.is_inference() for tensor in tensors_of(arguments)):
-            given = map_tensors(Tensor.clone, arguments)
-        try:
-            result = runtime.values.call(*function, owner, *given)
-        except LuaError as error:
-            if name in ("forward", "backward") and isinstance(owner, Layer):
-                raise located(error, owner, input=next(iter(arguments), None))  # noqa: B904
-            raise
-        return _conventional(owner, name, given, result)
+    try:
+        like = None if name in CASTS else [vars(owner).get("weight"), *arguments, owner]
+        return _conventional(owner, name, arguments, _run(runtime, like, *function, owner, *arguments))
+    except LuaError as error:
+        if name in ("forward", "backward") and isinstance(owner, Layer):
+            raise located(error, owner, input=next(iter(arguments), None))  # noqa: B904
+        raise
+
+
+def _run(runtime: Runtime, like: Sequence[Any] | None, *call: Any) -> Any:
+    """Unless Lua is running already: no autograd, and new tensors of the type and device of the first in `like`."""
+    if RUNNING.get(None) is runtime:
+        return runtime.values.call(*call)
+    if torch.is_grad_enabled():
+        with torch.no_grad():
+            return _run(runtime, like, *call)
+    with runtime.classes.turns:
+        runtime.torch.only_device = None
+        if like is not None:
+            prototype = _prototype(like)
+            name = tensor_type(prototype.dtype, prototype.is_cuda)
+            runtime.torch.only_device = str(prototype.device)
+            if name != runtime.torch.default_type:
+                runtime.call(runtime.globals.torch["setdefaulttensortype"], name)
+        return runtime.values.call(*call)
+
+
+def _prototype(values: Sequence[Any]) -> Tensor:
+    for value in values:
+        inside = (tensor for holder in holders(value) for tensor in tensors_in(holder))
+        for tensor in () if value is None else (value,) if isinstance(value, Tensor) else inside:
+            if tensor.is_floating_point():
+                return tensor
+    return torch.empty(0)
 
 
 def _cast_argument(runtime: Runtime, argument: Any) -> Any:
@@ -73,46 +98,13 @@ def _own_gradient(module: Module, gradOutput: Activity) -> Activity:
     def own(given: Tensor) -> Tensor:
         if id(given) in changed:
             return changed[id(given)]
-        with torch.inference_mode(False):
-            copy = given.clone(memory_format=torch.contiguous_format)
+        copy = given.clone(memory_format=torch.contiguous_format)
         copies.append((given, copy, copy._version))
         return copy
 
     result = map_tensors(own, gradOutput)
     vars(module)["_py_gradients"] = tuple(copies)
     return result
-
-
-@contextmanager
-def _outermost(runtime: Runtime, values: Sequence[Any] | None) -> Iterator[None]:
-    """Unless Lua is running already: no autograd, and new tensors of the type and device of those in `values`."""
-    with ExitStack() as stack:
-        if RUNNING.get(None) is not runtime:
-            stack.enter_context(runtime.classes.turns)
-            stack.enter_context(torch.inference_mode(False))
-            stack.enter_context(torch.no_grad())
-            if values is not None:
-                stack.enter_context(_working_like(runtime, _prototype(values)))
-        yield
-
-
-def _prototype(values: Sequence[Any]) -> Tensor:
-    tensors = (tensor for value in values for holder in holders([value]) for tensor in tensors_in(holder))
-    found = next((tensor for tensor in tensors if tensor.is_floating_point()), None)
-    return torch.empty(0) if found is None else found
-
-
-@contextmanager
-def _working_like(runtime: Runtime, prototype: Tensor) -> Iterator[None]:
-    state, set_type = runtime.torch, runtime.globals.torch["setdefaulttensortype"]
-    before = state.default_type, state.only_device
-    state.only_device = str(prototype.device)
-    runtime.call(set_type, tensor_type(prototype.dtype, prototype.is_cuda))
-    try:
-        yield
-    finally:
-        runtime.call(set_type, before[0])
-        state.only_device = before[1]
 
 
 def _conventional(owner: Any, name: str, arguments: Sequence[Any], result: Any) -> Any:
@@ -142,6 +134,6 @@ def _copied(result: Any, kept: Activity) -> Any:
     if not (tensors := tensors_of(result)):
         return result
     shared = {storage_key(tensor) for tensor in tensors_of(kept)}
-    copies = {id(tensor): tensor.detach() if storage_key(tensor) in shared else tensor.clone() for tensor in tensors}
+    copies = {id(x): x.detach() if storage_key(x) in shared else x.detach().clone() for x in tensors}
     copy = map_tensors(lambda tensor: copies[id(tensor)], result)
     return tuple(copy) if type(result) is tuple else copy
