@@ -11,6 +11,8 @@ import warnings
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from torch import Tensor
+
 from .. import nn
 from ..nn.core.assumptions import AssumptionWarning
 from ..nn.core.unknown import learned_fields
@@ -21,12 +23,14 @@ _WEIGHTLESS = {
         CosineDistance DotProduct Exp FlattenTable GatedLinearUnit GradientReversal HardTanh Identity Log LogSigmoid
         LogSoftMax MaskedSelect Minus MixtureTable MultiSoftMax Normalize2 ReLU6 Rectifier Sigmoid SoftMax SoftMin
         SoftPlus SoftSign SpatialLogSoftMax SpatialSoftMax Sqrt Square Squeeze Tanh TanhShrink ZeroGrad ZipTable
-        ZipTableOneToMany AffineTransformMatrixGenerator BilinearSamplerBHWD""",
+        ZipTableOneToMany AffineTransformMatrixGenerator BilinearSamplerBHWD CopyGrad ExpandAs ReverseTable
+        StereoJoin1""",
     "H W": "SpatialAdaptiveAveragePooling SpatialAdaptiveMaxPooling",
     "alpha": "ELU",
     "alpha beta k size": "SpatialCrossMapLRN",
     "constant_scalar": "AddConstant MulConstant",
-    "dim": "ArgMax",
+    "dH dW": "SpatialUpSampling",
+    "dim": "ArgMax Sort",
     "dim pad": "Padding",
     "dimension": "Index JoinTable Max Mean Min SplitTable Sum",
     "dimension index": "Narrow Select",
@@ -50,15 +54,21 @@ _WEIGHTLESS = {
     "norm": "PairwiseDistance",
     "outputSize": "OneHot",
     "p": "Dropout Normalize SpatialDropout TotalDropout VolumetricDropout",
-    "pad_b pad_l pad_r pad_t": "SpatialPadding SpatialReflectionPadding SpatialReplicationPadding SpatialZeroPadding",
+    "pad_b pad_l pad_r pad_t": """SpatialPadding SpatialReflectionPadding SpatialReplicationPadding
+        SpatialSymmetricPadding SpatialZeroPadding""",
+    "pback pfront": "VolumetricReplicationPadding",
     "permutations": "Transpose",
     "poolSizeH poolSizeW": "SpatialFractionalMaxPooling VolumetricFractionalMaxPooling",
     "pooling": "SpatialMaxUnpooling VolumetricMaxUnpooling",
     "pos": "Unsqueeze",
     "pow": "Power",
     "power stride width": "FeatureLPPooling",
+    "prefix": "PrintSize",
+    "rH rW": "SpatialDownSampling",
     "scale_factor": "SpatialUpSamplingNearest",
     "size": "Reshape View",
+    "sparsityFactor": "NoisyReLU",
+    "threshold threshold2 val val2": "SaturatedLU",
     "threshold val": "ReLU Threshold",
     "trans": "MV",
     "transA transB": "MM",
@@ -66,6 +76,7 @@ _WEIGHTLESS = {
     "value": "Constant",
 }
 _OTHERS = {
+    "": "Add Bilinear CMul Cosine Euclidean Linear LinearNoBias LookupTable Mul",
     "criterion": "CriterionTable ModuleCriterion",
     "criterions weights": "MultiCriterion ParallelCriterion SuperCriterion",
     "dilationH dilationW": "SpatialDilatedConvolution VolumetricDilatedConvolution",
@@ -74,6 +85,9 @@ _OTHERS = {
     "eps": "BatchNormalization SpatialBatchNormalization VolumetricBatchNormalization",
     "g v": "LinearWeightNorm WeightNorm",
     "iH iW kH kW": "SpatialConvolutionLocal",
+    "inputDimension modules outputDimension": "Parallel",
+    "inputFrameSize kW": "TemporalConvolution TemporalRowConvolution TemporalSubSampling",
+    "kH kW nInputPlane": "SpatialSubSampling",
     "kH kW nInputPlane nOutputPlane": """SpatialConvolution SpatialConvolutionMM SpatialDepthWiseConvolution
         SpatialFullConvolution VolumetricConvolution VolumetricFullConvolution""",
     "margin": """CosineEmbeddingCriterion HingeEmbeddingCriterion L1HingeEmbeddingCriterion MarginCriterion
@@ -104,10 +118,19 @@ _ASSUMED: dict[type, str] = {
 
 
 def fits(cls: type, fields: Mapping[str, Any]) -> bool:
-    """Whether a saved object has the settings of `cls`, and no weights that `cls` would ignore."""
-    buffers = getattr(cls, "_torch7_buffers", ())
-    has_weights = cls in _weightless and any(name not in buffers for name, _ in learned_fields(fields))
-    return fields.keys() >= _settings.get(cls, set()) and not has_weights
+    """Whether a saved object has the settings of `cls`, and no weights or layers that `cls` would ignore."""
+    if cls not in _settings:
+        return True
+    return fields.keys() >= _settings[cls] and not (issubclass(cls, nn.Module) and _ignored_parts(cls, fields))
+
+
+def _ignored_parts(cls: type[nn.Module], fields: Mapping[str, Any]) -> set[str]:
+    learned = {name for name, _ in learned_fields(fields)} - set(cls._torch7_buffers)
+    if cls not in _weightless:
+        return learned - {"weight", "bias", *_settings[cls], *(name for name, _ in cls._parameter_fields)}
+    # Files are often stripped of their gradients.
+    weights = {name for name in ("weight", "bias") if isinstance(fields.get(name), Tensor) and fields[name].numel()}
+    return learned | weights | ({"modules"} if isinstance(fields.get("modules"), list) and fields["modules"] else set())
 
 
 def warn_of_assumed_packages(objects: Iterable[object], source: str) -> None:

@@ -60,6 +60,11 @@ def test_saving_is_silent_where_the_last_torch7_agrees():
         saved(legacy_nn.load(OLD / "2015-02.SpatialLPPooling.l2.batch.t7"))
 
 
+def test_a_view_that_never_ran_is_saved_without_buffers_of_a_guessed_type():
+    view = read(saved(legacy_nn.load(OLD / "2015-06.View.never_run.t7")["model"])).values[0]
+    assert not vars(view).keys() & {"output", "gradInput"}
+
+
 def upsampling():
     return from_torch7(chain(nn.SpatialUpSamplingBilinear(2), nn.Tanh(), nn.SpatialUpSamplingBilinear(2)))
 

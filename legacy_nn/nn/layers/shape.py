@@ -11,7 +11,7 @@ from torch import Tensor
 
 from ...functional import old_releases, shape
 from ...t7.values import Storage
-from ..core.activity import Activity
+from ..core.activity import Activity, tensors_of
 from ..core.arguments import default, from_one, sizes
 from ..core.changed import ChangedForSomeInputs
 from ..core.module import Formula, Module
@@ -101,7 +101,10 @@ class View(_ToSize):
         return partial(shape.view, size=tuple(self.size), sample_dims=self.numInputDims)
 
     def _saved_fields(self) -> dict[str, Any]:
-        return super()._saved_fields() | {"size": Storage(self.size), "numElements": abs(math.prod(self.size))}
+        fields = super()._saved_fields() | {"size": Storage(self.size), "numElements": abs(math.prod(self.size))}
+        # Old files do not say of which type these are. Torch7 makes missing ones, but fails on those of another type.
+        unused = [name for name in ("output", "gradInput") if not any(map(Tensor.numel, tensors_of(fields[name])))]
+        return fields | dict.fromkeys(unused)
 
     def _summary(self) -> str:
         return f"({', '.join(map(str, self.size))})"

@@ -119,6 +119,9 @@ def test_the_skeleton_of_a_criterion_displaces_its_namesake():
         ("nn.Normalize", {}),
         ("nn.DistanceRatioCriterion", {"SoftMax": nn.SoftMax()}),
         ("nn.Rectifier", {"weight": torch.ones(1), "gradWeight": torch.zeros(1)}),
+        ("nn.Rectifier", {"weight": torch.ones(1)}),
+        ("nn.GatedLinearUnit", {"modules": [nn.Linear(2, 2)]}),
+        ("nn.Linear", {"weight": torch.ones(2, 2), "gain": torch.ones(2), "gradGain": torch.zeros(2)}),
         ("nn.ELU", {"alpha": torch.ones(2), "gradAlpha": torch.zeros(2)}),
     ],
 )
