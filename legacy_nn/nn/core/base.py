@@ -99,6 +99,9 @@ class Layer(LuaObject):
         weight = vars(self).get("weight")
         if isinstance(weight, Tensor):
             return weight
+        for value in vars(self).values():
+            if isinstance(value, Tensor) and value.is_floating_point():
+                return value
         found = (tensor for holder in holders(self) for tensor in tensors_in(holder))
         return next((tensor for tensor in found if tensor.is_floating_point()), torch.empty(0))
 

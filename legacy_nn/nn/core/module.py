@@ -105,8 +105,7 @@ class Module(Parameterised):
 
     def updateOutput(self, input: Activity) -> Activity:
         """Compute the output for `input`, keep it in `output`, and return it. Callers use `forward`."""
-        output = self._compute_replayably(input) if "formula" in self.__dict__ else self._compute(input)
-        self.output = output
+        self.output = output = self._compute_replayably(input) if "formula" in self.__dict__ else self._compute(input)
         return output
 
     def forward(self, input: Activity) -> Activity:

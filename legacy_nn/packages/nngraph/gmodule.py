@@ -32,7 +32,7 @@ class Step(NamedTuple):
     select: int | None
     # The length that the result must have, where later steps select from it.
     parts: int | None
-    # The node that makes the step's first input, if no other step reads that.
+    # The node whose module makes the step's first input, if no other step reads that.
     source: Data | None = None
 
     @property
@@ -55,7 +55,7 @@ def _bare(values: list[Activity]) -> Activity:
 
 def _with_sources(steps: list[Step]) -> tuple[Step, ...]:
     readers = Counter(slot for step in steps for slot in step.inputs)
-    sources = {slot: step.data for slot, step in enumerate(steps, 1) if readers[slot] == 1}
+    sources = {slot: step.data for slot, step in enumerate(steps, 1) if readers[slot] == 1 and step.module}
     return tuple(step._replace(source=sources.get(step.inputs[0])) if step.inputs else step for step in steps)
 
 
@@ -127,11 +127,14 @@ class gModule(Container):
         self.innode.data["input"] = [input]
         values, times = [input], [overwriting.now]
         for data, inputs, select, parts, source in self._plan():
-            given = data["input"] = [values[slot] for slot in inputs]
-            value = _bare(given)
+            if len(inputs) == 1:
+                value = values[inputs[0]]
+                data["input"] = [value]
+            else:
+                value = data["input"] = list(map(values.__getitem__, inputs))
             module = data.get("module")
             if module is not None:
-                value = self._call(module, "updateOutput", value, source.get("module") if source else None)
+                value = self._call(module, "updateOutput", value, source and source["module"])
             elif select is not None:
                 if not isinstance(value, list | tuple):
                     raise ValueError(f"only a list can be split, not {describe(value)}")
@@ -153,7 +156,7 @@ class gModule(Container):
             _require_list(gradOutput, len(plan[-1].inputs), "gradOutput")
         gradients: list[Activity] = [*[None] * len(plan), gradOutput]
         times = self._py_times
-        for data, inputs, select, *_ in reversed(plan):
+        for data, inputs, select, _, _ in reversed(plan):
             gradient = gradients.pop()
             module = data.get("module")
             if module is not None:
@@ -163,12 +166,23 @@ class gModule(Container):
                 gradient = self._call_backward(module, _bare(data["input"]), gradient, step)
             elif select is not None:
                 gradient = [*[None] * select, gradient]
-            parts = [gradient] if len(inputs) == 1 else () if is_absent(gradient) else gradient
-            for place, (slot, part) in enumerate(zip(inputs, parts, strict=False)):
-                if times and "input" in data:
-                    part = overwriting.unwound(data["input"][place], part, times[slot], times[len(gradients) - 1])
-                gradients[slot] = part if gradients[slot] is None else add(gradients[slot], part)
+            if times and "input" in data:
+                gradient = self._unwound(data["input"], gradient, [times[slot] for slot in inputs], len(gradients) - 1)
+            if len(inputs) == 1:
+                earlier = gradients[inputs[0]]
+                gradients[inputs[0]] = gradient if earlier is None else add(earlier, gradient)
+            elif not is_absent(gradient):
+                for slot, part in zip(inputs, gradient, strict=False):
+                    gradients[slot] = part if gradients[slot] is None else add(gradients[slot], part)
         return gradients[0]
+
+    def _unwound(self, given: list[Activity], gradient: Activity, starts: list[int], position: int) -> Activity:
+        """The gradient of a step's inputs as they were made, before other steps could overwrite them."""
+        if is_absent(gradient):
+            return gradient
+        parts = zip(given, [gradient] if len(given) == 1 else gradient, starts, strict=False)
+        unwound = [overwriting.unwound(x, part, start, self._py_times[position]) for x, part, start in parts]
+        return unwound[0] if len(given) == 1 else unwound
 
     def _accumulate(self, step: Pass) -> None:
         for data, *_ in reversed(self._plan()):
@@ -196,6 +210,11 @@ class gModule(Container):
         uses = Counter(names.values())
         usable = {key: name for key, name in names.items() if name and uses[name] == 1 and name.isidentifier()}
         return [(usable.get(id(module), position), module) for position, module in super()._children()]
+
+    def applyToModules(self, function: Any) -> None:
+        # Each training step comes here twice, and needs none of the names that `_children` works out.
+        for module in self.modules:
+            function(module)
 
     def map(self, gm: gModule, func: Callable[[Module, Module], Any]) -> None:
         """Call `func` on each module and its counterpart in a graph of the same structure."""
