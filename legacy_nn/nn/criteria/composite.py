@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Iterator
+from functools import partial
+from itertools import starmap, zip_longest
 from typing import Any, TypeVar
 
 import torch
@@ -54,7 +56,7 @@ class _WeightedSum(Criterion):
 
     def _weighted_gradients(self, input: Activity, target: Activity) -> list[Activity]:
         terms = self._terms("backward", input, target)
-        return [map_tensors(lambda part: part * weight, gradient) for weight, gradient in terms]  # noqa: B023
+        return [part if weight == 1 else map_tensors(partial(torch.mul, other=weight), part) for weight, part in terms]
 
     def updateOutput(self, input: Activity, target: Activity = None) -> float:
         self.output = loss = float(sum(weight * term for weight, term in self._terms("forward", input, target)))
@@ -79,6 +81,12 @@ class MultiCriterion(_WeightedSum):
 
     def _saved_fields(self) -> dict[str, Any]:
         return super()._saved_fields() | {"weights": Storage(torch.tensor(self.weights, dtype=torch.float64))}
+
+
+def _like_input(input: Activity, gradient: Activity) -> Activity:
+    """`gradient` in the shape of `input`, with zeros where it is absent."""
+    fits = isinstance(input, Tensor) and isinstance(gradient, Tensor) and gradient.shape == input.shape
+    return gradient if fits and gradient.is_contiguous() else add(zeros_like(input), gradient)
 
 
 @register("nn.ParallelCriterion")
@@ -107,7 +115,7 @@ class ParallelCriterion(_WeightedSum):
         return input[position], target[position] if position < len(target) else None
 
     def updateGradInput(self, input: Activity, target: Activity = None) -> Activity:
-        parts = add(zeros_like(list(input)), self._weighted_gradients(input, target))
+        parts = list(starmap(_like_input, zip_longest(input, self._weighted_gradients(input, target))))
         self.gradInput = torch.stack(parts) if isinstance(input, Tensor) else parts
         return self.gradInput
 
