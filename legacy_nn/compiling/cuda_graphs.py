@@ -12,12 +12,13 @@ from torch import Tensor
 
 def precision() -> tuple[Any, ...]:
     """The global settings that decide which kernels run, and that a replay would otherwise not follow."""
-    backends, cudnn = torch.backends, torch.backends.cudnn
+    matmul = torch.backends.cuda.matmul
+    cudnn: Any = torch.backends.cudnn
     if hasattr(cudnn, "conv"):
         # Reading `allow_tf32` raises once a program has used these.
-        tf32 = backends.cuda.matmul.fp32_precision, cudnn.conv.fp32_precision, cudnn.rnn.fp32_precision
+        tf32 = matmul.fp32_precision, cudnn.conv.fp32_precision, cudnn.rnn.fp32_precision
     else:
-        tf32 = backends.cuda.matmul.allow_tf32, cudnn.allow_tf32, None
+        tf32 = matmul.allow_tf32, cudnn.allow_tf32, None
     return *tf32, cudnn.deterministic, torch.are_deterministic_algorithms_enabled()
 
 

@@ -41,6 +41,7 @@ class Execution:
         """Run on the `tensors` of the call's arguments, and on what earlier methods `kept`."""
         program, call = self.program, self.program.call
         arguments = [tensors[position] for position in program.arguments]
+        outputs: Sequence[Tensor]
         if self._cuda_graphs and can_capture(program.device):
             outputs = self._graph_for(arguments, fields, kept)(arguments)
             results, keeps = [output.clone() for output in outputs[: program.result_count]], self._kept

@@ -23,7 +23,7 @@ RESULTS = ("output", "gradInput")
 _WRITTEN_BY_CALLS = frozenset({*RESULTS, "_py_time", "_py_write", "_py_turns"})
 
 
-def layout_of(activity: Activity) -> Hashable:
+def layout_of(activity: Activity) -> Any:
     """Equal for activities that differ only in the values of their tensors."""
     if isinstance(activity, Tensor):
         return activity.shape, activity.dtype, activity.device
@@ -104,7 +104,7 @@ class Fields:
             [*map(len, self._tables), *map(list, self.storages)],
         )
 
-    def _describe(self, value: Any) -> Hashable:
+    def _describe(self, value: Any) -> Any:
         if isinstance(value, Tensor):
             return self._describe_tensor(value)
         if isinstance(value, Storage):
@@ -136,7 +136,7 @@ class Fields:
         self._originals.append(tensor)
         return place, layout
 
-    def _describe_layer(self, layer: Module) -> Hashable:
+    def _describe_layer(self, layer: Module) -> Any:
         own = vars(layer)
         if self.layers:
             self._tables.append(own.values())

@@ -74,7 +74,7 @@ class _Cutter:
         self._arguments, self._outputs = {}, {}
         for method, recorded_call in recorded.calls.items():
             self._arguments[method] = [next(outputs) for _ in range(recorded_call.argument_count)]
-            self._outputs[method] = [next(outputs) for _ in range(recorded_call.output_count)]
+            self._outputs[method] = [next(outputs).args[0] for _ in range(recorded_call.output_count)]
         self._given = {node for arguments in self._arguments.values() for node in arguments}
 
     def program(self, method: str, compiler: Compiler) -> Program | None:

@@ -41,6 +41,10 @@ def call(graph: fx.Graph, function: Callable[..., Any], *args: Any, like: Any = 
     return node
 
 
+def _arguments(node: fx.Node) -> tuple[Any, ...]:
+    return node.args
+
+
 def _replace(node: fx.Node, other: fx.Node) -> None:
     node.replace_all_uses_with(other)
     node.graph.erase_node(node)
@@ -48,7 +52,7 @@ def _replace(node: fx.Node, other: fx.Node) -> None:
 
 def _shorten_view(node: fx.Node) -> None:
     """Reshape straight from the first of a chain of views. Unlike `view`, that works in every layout."""
-    source, size = node.args
+    source, size = _arguments(node)
     while source.target in _VIEWS:
         source = source.args[0]
     is_same = source.meta["val"].shape == node.meta["val"].shape
@@ -57,12 +61,12 @@ def _shorten_view(node: fx.Node) -> None:
 
 def _drop_zeros(node: fx.Node) -> None:
     """The recorded gradients start from zeros, to which layers add."""
-    total, *terms = node.args
+    total, *terms = _arguments(node)
     if getattr(total, "target", None) is not aten.zeros.default or any(value != 1 for value in node.kwargs.values()):
         return
     if node.target is aten.addmm.default:
         _replace(node, call(node.graph, aten.mm.default, *terms, like=node))
-    elif isinstance(terms[0], fx.Node) and _kind(terms[0]) == _kind(node):
+    elif isinstance(terms[0], fx.Node) and _kind(terms[0]) == _kind(node) and not _is_given(terms[0]):
         _replace(node, terms[0])
 
 
@@ -89,7 +93,7 @@ def _through_fft(node: fx.Node) -> None:
     if node.target is aten.convolution.default:
         _replace(node, call(graph, fft_operators.fft_conv, imgs, filters, bias, padding, WORKSPACE, like=node))
         return
-    gradOutput, wanted = node.args[0], list(node.args[-1][:2])
+    gradOutput, wanted = node.args[0], list(_arguments(node)[-1][:2])
     # No spectra are kept, since the weights may change before backward.
     none = call(graph, aten.new_empty.default, gradOutput, [0])
     both = call(graph, fft_operators.backward, gradOutput, imgs, filters, none, none, padding, WORKSPACE, wanted)
@@ -105,7 +109,7 @@ def _to_channels_last(node: fx.Node) -> None:
     imgs, filters, *_ = _operands(node)
     if imgs.meta["val"].dim() != 4 or imgs.meta["val"].dtype is torch.float64:
         return
-    for source in dict.fromkeys([node.args[0], imgs, filters]):
+    for source in dict.fromkeys([_arguments(node)[0], imgs, filters]):
         if source.target is not aten.contiguous.default:
             copy = call(node.graph, aten.contiguous.default, source, like=source, memory_format=torch.channels_last)
             # Later readers of an image take the copy too, so that only one layout is kept for backward.
@@ -116,13 +120,15 @@ def _to_channels_last(node: fx.Node) -> None:
 
 
 def _is_given(node: fx.Node) -> bool:
-    """Whether `node` is a field or an argument of a call."""
+    """Whether `node` is a field or an argument of a call, or a view of one."""
+    while is_view(node):
+        node = _arguments(node)[0]
     return node.op == "placeholder" or node.target is aten.empty.memory_format
 
 
 def is_view(node: fx.Node) -> bool:
     """Whether `node` only looks at another's memory."""
-    target = node.args[0].target if node.target is operator.getitem else node.target
+    target = _arguments(node)[0].target if node.target is operator.getitem else node.target
     return target is not aten.contiguous.default and getattr(target, "is_view", False)
 
 

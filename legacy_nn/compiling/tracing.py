@@ -23,6 +23,7 @@ from ..nn.core.module import Module
 from ..nn.core.overwriting import may_overlap
 from ..t7.sharing import storage_key
 from ..t7.traversal import holders, tensors_in
+from ..t7.values import Origin, Storage
 from .fields import Fields, scratch_names, settings_of
 from .parameters import own_parameters
 
@@ -54,7 +55,7 @@ class Trace(NamedTuple):
     """The calls of `calls`, one after the other.
 
     The graph takes a marker, the input's tensors and the fields'. Each call begins with a use of the marker. For each
-    call, the graph gives its arguments, and then its distinct results and what it adds to the gradients.
+    call, the graph gives its arguments, and then copies of its distinct results and of what it adds to the gradients.
     """
 
     graph: fx.GraphModule
@@ -140,6 +141,7 @@ class _Recorder:
         for layer in layers:
             scratch = [layer._py_withheld, *map(vars(layer).get, scratch_names(layer))]
             memo |= {id(old): torch.empty(0, dtype=old.dtype, device=old.device) for old in tensors_of(scratch)}
+            memo |= {id(old): old for old in (layer._py_origin, *scratch) if isinstance(old, Origin | Storage)}
         memo |= {key: tensors[place] for key, place in self._fields.places.items()} | self._sizes
         model = copy.deepcopy(layers[0], memo)
         self._twins = [memo[id(layer)] for layer in layers]
@@ -171,8 +173,10 @@ class _Recorder:
         for twin, name, weight in own_parameters(self._twins):
             sums.append(torch.zeros(weight.shape, dtype=weight.dtype, device=weight.device))
             vars(twin)[name] = sums[-1]
-        gradInput = getattr(model, method)(input, gradOutput)
-        return self._note(method, tensors_of([input, gradOutput]), gradInput, sums)
+        gradInput, arguments = getattr(model, method)(input, gradOutput), tensors_of([input, gradOutput])
+        if any(_versions(arguments)):
+            raise Untraceable(self._fields.layers)
+        return self._note(method, arguments, gradInput, sums)
 
     def _note(
         self, method: str, arguments: list[Tensor], result: Activity, sums: Sequence[Tensor] = ()
@@ -183,7 +187,8 @@ class _Recorder:
         origins = [positions[id(tensor)] for tensor in tensors_of(result)]
         outputs = [*made, *(sums[place] for place in learners)]
         self.calls[method] = Call(result, origins, learners, len(arguments), len(outputs))
-        return [*arguments, *outputs]
+        # A later call may overwrite a result, as an in-place AddConstant does when it restores its input.
+        return [*arguments, *map(torch.clone, outputs)]
 
     def _at_end(self, end: int) -> list[Module]:
         """The first or last layer of a Sequential, or else the whole model."""

@@ -113,3 +113,11 @@ def test_the_input_takes_the_type_of_the_weights(command, stored):
     np.save("in.npy", np.ones(2))
     command("run", stored(model), "in.npy", "-o", "out.npy")
     assert np.load("out.npy").dtype == np.float32
+
+
+@pytest.mark.slow
+def test_compiled(command, device):
+    with torch.compiler.set_stance("force_eager"):
+        command("run", MODEL, TEST, "--input-key", "images", "-o", "out.t7", "--device", device, "--compile")
+    expected = legacy_nn.load(DIGITS / "digits.recording.t7")["output"]
+    torch.testing.assert_close(legacy_nn.load("out.t7"), expected, rtol=1e-4, atol=1e-4)

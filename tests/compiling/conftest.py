@@ -3,7 +3,7 @@ import warnings
 import pytest
 import torch
 
-from legacy_nn.compiling import CompileWarning
+from legacy_nn.compiling import CompileWarning, cuda_graphs, execution
 from legacy_nn.nn.core.activity import map_tensors
 
 
@@ -19,6 +19,30 @@ def graphs_as_they_are():
     """The recorded graphs run without PyTorch's compiler, which takes most of the time."""
     with torch.compiler.set_stance("force_eager"):
         yield
+
+
+class Replaying:
+    """A CUDA graph's use of memory, on the CPU: it reads and writes the same tensors on every call."""
+
+    def __init__(self, function, arguments, device, written=()):
+        self._function, self._arguments = function, [argument.clone() for argument in arguments]
+        before = [tensor.clone() for tensor in written]
+        with torch.random.fork_rng([]):
+            self.outputs = tuple(output.clone() for output in function(*self._arguments))
+        for tensor, values in zip(written, before, strict=True):
+            tensor.copy_(values)
+
+    __call__ = cuda_graphs.Captured.__call__
+
+    def replay(self):
+        for own, output in zip(self.outputs, self._function(*self._arguments), strict=True):
+            own.copy_(output)
+
+
+@pytest.fixture
+def as_on_a_gpu(monkeypatch):
+    monkeypatch.setattr(execution, "Captured", Replaying)
+    monkeypatch.setattr(execution, "can_capture", lambda _: True)
 
 
 @pytest.fixture

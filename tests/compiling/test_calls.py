@@ -78,7 +78,6 @@ def mode_changed_before_backward(model, randn):
 
 def output_overwritten(model, randn):
     x = randn(5, 3)
-    model.add(nn.Tanh()).remove()
     return [model.forward(x).zero_(), model.backward(x, randn(5, 2))]
 
 
@@ -120,6 +119,20 @@ ORDERS += [under_inference_mode, optimising, stepping]
 @pytest.mark.parametrize("script", ORDERS)
 def test_call_orders(agree, script, mode):
     agree(getattr(network(), mode)(), script)
+
+
+def test_replays_overwrite_nothing_of_the_callers(agree, as_on_a_gpu):
+    agree(
+        network(), lambda *given: [script(*given) for script in (step, halves, weights_stepped_before_backward, step)]
+    )
+
+
+def test_a_layer_that_restores_its_input(agree):
+    def script(model, randn):
+        x = randn(5, 3)
+        return [model.forward(x).clone(), model.backward(x, randn(5, 3))]
+
+    agree(chain(nn.Linear(3, 3), nn.Tanh(), nn.MulConstant(2, True)), script)
 
 
 def share_with_another(model):
