@@ -24,12 +24,14 @@ class Generator:
 
     def seed(self, seed: int) -> None:
         self.initial_seed, self.seeded = seed, True
-        self._twister = np.random.RandomState(seed % 2**32)
+        self._bits = np.random.MT19937(0)
+        self._twister = np.random.RandomState(self._bits)
+        self._twister.seed(seed % 2**32)
         # Normal numbers come in pairs.
         self._spare_normal: NDArray[np.float64] = np.empty(0)
 
     def words(self, count: int) -> NDArray[np.uint32]:
-        return self._twister.randint(0, 2**32, count, dtype=np.uint32)
+        return self._bits.random_raw(count).astype(np.uint32)
 
     def uniform(self, count: int) -> NDArray[np.float64]:
         return np.multiply(self.words(count), 2.0**-32, dtype=np.float64)
