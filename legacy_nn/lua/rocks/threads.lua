@@ -62,8 +62,10 @@ end
 
 function Threads.serialization(name) shares_tensors = name == 'threads.sharedserialize' end
 function Threads:hasjob() return #self.finished > 0 end
-function Threads:acceptsjob() return #self.finished < self.N end
 function Threads.haserror() return false end
+
+-- Torch7's queue held one job for each worker, besides the one that each was doing.
+function Threads:acceptsjob() return #self.finished < 2 * self.N end
 
 function Threads:specific(on)
    if on == nil then return self.is_specific end

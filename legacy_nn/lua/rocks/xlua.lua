@@ -36,7 +36,7 @@ function xlua.progress(current, goal)
    local time = current < goal and 'ETA: ' .. xlua.formatTime((goal - current) * step)
       or 'Tot: ' .. xlua.formatTime(elapsed)
    io.write((' [%s] %d/%d  %s | Step: %s   '):format(bar, current, goal, time, xlua.formatTime(step)))
-   io.write(current < goal and '\r' or '\n'):flush()
+   io.write(current < goal and '\r' or '\n\r'):flush()
    if current >= goal then run = nil end
 end
 
