@@ -14,7 +14,8 @@ from weakref import WeakSet
 import numpy as np
 import torch
 
-from ...files.saving import replacing
+from ...files.leftovers import check_alignment
+from ...files.writing import replacing
 from ...t7.decoding import AsciiDecoder, BinaryDecoder
 from ...t7.encoding import AsciiEncoder, BinaryEncoder
 from ...t7.layout import CPU_KINDS
@@ -46,6 +47,7 @@ def _write(file: IO[bytes], value: Any, mode: str | None) -> None:
 
 def _read(source: Source) -> Any:
     contents = read(source, _device_of)
+    check_alignment(contents)
     value = current().from_file(contents.values[0], contents.objects, contents.size)
     current().collect()
     return value
