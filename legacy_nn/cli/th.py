@@ -19,6 +19,9 @@ def th(
     statements: Annotated[list[str] | None, typer.Option("-e", metavar="CODE", help="Run this Lua first.")] = None,
     libraries: Annotated[list[str] | None, typer.Option("-l", metavar="NAME", help="Require this first.")] = None,
     interactive: Annotated[bool, typer.Option("-i", "--interactive", help="Open a prompt afterwards.")] = False,
+    release: Annotated[
+        str | None, typer.Option(metavar="DATE", help="The nn that the script was written for, such as 2016-06.")
+    ] = None,
 ) -> None:
     """Run a Lua script as Torch7's th did. The script is a program, with all of your rights."""
     from ..lua.errors import LuaError
@@ -28,7 +31,12 @@ def th(
     gc.freeze()
     try:
         status = run(
-            script, arguments or (), statements=statements or (), libraries=libraries or (), interactive=interactive
+            script,
+            arguments or (),
+            statements=statements or (),
+            libraries=libraries or (),
+            interactive=interactive,
+            release=release,
         )
     except LuaError as error:
         complain("error", f"{error}\n{error.traceback}".replace("\t", "    ").rstrip())

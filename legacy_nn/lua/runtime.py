@@ -13,6 +13,7 @@ from typing import Any
 from lupa.lua52 import LuaRuntime
 from torch import Tensor
 
+from ..files.dating import Period
 from ..files.loading import LuaClasses, revive
 from ..t7.values import TorchObject
 from . import dialect, posix
@@ -47,6 +48,7 @@ class Runtime:
         classes: The classes that Lua has defined, and its view of ours.
         saved_classes: What `torch.load` asks for the classes of saved objects.
         values: Carries values, modules among them, between Lua and Python.
+        release: The nn that saved the files which Lua loads, if the user has named one.
         torch: The default tensor type and random generator of this state.
     """
 
@@ -56,6 +58,7 @@ class Runtime:
         )
         self.globals = self.lua.globals()
         self.bytes_until_collection = _BYTES_BETWEEN_COLLECTIONS
+        self.release: Period | None = None
         self._loaders: dict[str, Callable[[Runtime], Any]] = {}
         self._cause: BaseException | None = None
         self._load = self.globals.load
@@ -135,7 +138,7 @@ class Runtime:
 
     def from_file(self, value: Any, objects: list[TorchObject], size: int) -> Any:
         """Lua's form of a `value` that our parser read from `size` bytes, with the `objects` that it found."""
-        revive(objects, "torch.load", size, self.saved_classes)
+        revive(objects, "torch.load", size, self.saved_classes, self.release)
         return self.values.to_lua(value)
 
     def note_new(self, tensor: Tensor) -> None:

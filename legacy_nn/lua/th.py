@@ -8,6 +8,8 @@ import sys
 import threading
 from collections.abc import Sequence
 
+from ..files.dating import named_period
+from ..nn.spatial.batch_norm import ONE_IMAGE_CHANGED, as_last_release
 from .runtime import LuaError, Runtime, from_text, to_text
 from .torch7.files import flush_all
 
@@ -23,6 +25,7 @@ def run(
     statements: Sequence[str] = (),
     libraries: Sequence[str] = (),
     interactive: bool = False,
+    release: str | None = None,
 ) -> int:
     """Do what `th` does, in a fresh Lua state. A script is a program, with all of the user's rights.
 
@@ -32,6 +35,7 @@ def run(
         statements: Lua source to run before the script, as with `-e`.
         libraries: Names to `require` first, as with `-l`.
         interactive: Whether a prompt opens afterwards, as with `-i`.
+        release: The nn that the script and its files were written for, as for `load`. By default, the last.
 
     Returns:
         The exit status: 0, what Lua gave to `os.exit`, or 130 after Ctrl-C.
@@ -41,19 +45,22 @@ def run(
     """
     runtime = Runtime()
     runtime.torch.seeds_layers = True
+    runtime.release = None if release is None else named_period(release)
+    is_last = not (runtime.release and runtime.release.precedes(ONE_IMAGE_CHANGED))
     python = runtime.functions({"exit": sys.exit, "poll": lambda: None})
     runtime.globals.arg = runtime.table(dict(enumerate(map(from_text, [script or "th", *arguments]))))
     outer_hook, sys.unraisablehook = sys.unraisablehook, _repeat_lost_interrupt
     try:
         runtime.run_shipped("th.lua", python)
-        for name in libraries:
-            runtime.call(runtime.host.require_strictly, from_text(name))
-        for statement in statements:
-            runtime.execute(statement, name="=(command line)")
-        if script is not None:
-            runtime.run_file(script)
-        if interactive or (script is None and not statements):
-            _prompt(runtime)
+        with as_last_release(is_last):
+            for name in libraries:
+                runtime.call(runtime.host.require_strictly, from_text(name))
+            for statement in statements:
+                runtime.execute(statement, name="=(command line)")
+            if script is not None:
+                runtime.run_file(script)
+            if interactive or (script is None and not statements):
+                _prompt(runtime)
     except SystemExit as request:
         return int(request.code or 0)
     except KeyboardInterrupt:

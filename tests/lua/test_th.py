@@ -110,6 +110,21 @@ def test_cuda_scripts_run_with_or_without_a_gpu(command):
     assert command("-e", code) == "6" + ("" if torch.cuda.is_available() else notice)
 
 
+@pytest.mark.parametrize(
+    ("options", "layer", "is_normalised"),
+    [
+        ([], "nn.Sequential():add(nn.SpatialBatchNormalization(1))", False),
+        (["--release", "2016"], "nn.Sequential():add(nn.SpatialBatchNormalization(1))", True),
+        ([], "nn.SpatialBatchNormalization(1)", True),
+        ([], "nn.Sequential():add(require('cudnn').SpatialBatchNormalization(1))", True),
+    ],
+)
+def test_one_image_is_normalised_as_by_the_release(command, options, layer, is_normalised):
+    printed = command(*options, "-lnn", "-e", f"print({layer}:forward(torch.range(1, 4):view(1, 1, 2, 2)):min() < 0)")
+    assert printed.split()[0] == str(is_normalised).lower()
+    assert ("--release 2016" in printed) != is_normalised
+
+
 def test_seeding_ends_with_the_script(command):
     before = torch.manual_seed(1) and torch.rand(2)
     command("-e", "torch.manualSeed(1)")

@@ -18,6 +18,7 @@ from ...nn.core.container import Container
 from ...nn.core.criterion import Criterion
 from ...nn.core.module import Module, Pass
 from ...nn.core.printing import to_the_letter
+from ...nn.spatial.batch_norm import as_last_release
 from ...packages._shared.sequence_layer import SequenceLayer
 from ...packages.rnn import AbstractRecurrent
 from ...t7.layout import tensor_type
@@ -62,6 +63,9 @@ def method_for_lua(runtime: Runtime, cls: type, name: str) -> Any:
         return for_lua(runtime, method, partial(to_the_letter, method))
     if method is Module.backward and issubclass(cls, _WITH_OWN_BACKWARD):
         method = _backward_in_one_pass
+    if issubclass(cls, nn.BatchNormalization) and name in (*RESULT_FIELDS, "accGradParameters"):
+        # Instance normalisation runs one of these by itself, on one image, and the last nn silently broke it.
+        method = as_last_release(False)(method)
     if name in RESULT_FIELDS:
         return for_lua(runtime, method, partial(_reusing, RESULT_FIELDS[name], method))
     return for_lua(runtime, method, special and partial(special, runtime, method))

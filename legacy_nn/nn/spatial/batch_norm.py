@@ -2,6 +2,10 @@
 
 from __future__ import annotations
 
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import partial
 from typing import Any, ClassVar
 
@@ -11,6 +15,7 @@ from torch import Tensor
 from ...functional import old_releases
 from ...functional.batch_norm import as_batch, batch_norm
 from ..core.arguments import default
+from ..core.assumptions import AssumptionWarning
 from ..core.module import Formula, Module, Pass
 from ..core.private import private
 from ..core.registry import register
@@ -22,6 +27,20 @@ __all__ = ["BatchNormalization", "SpatialBatchNormalization", "VolumetricBatchNo
 forward_kernel = private("_batch_norm_impl_index")
 backward_kernel = private("ops.aten._batch_norm_impl_index_backward.default")
 HAS_KERNELS = None not in (forward_kernel, backward_kernel)
+
+# From this day on, nn's batch normalisation used its running statistics when it trained on one image.
+ONE_IMAGE_CHANGED = "2017-08-03"
+_as_last_release = ContextVar("as the last release", default=False)
+
+
+@contextmanager
+def as_last_release(wanted: bool) -> Iterator[None]:
+    """Inside this block, whether nn's layers treat one image as its last release did. `th` is that release."""
+    outer = _as_last_release.set(wanted)
+    try:
+        yield
+    finally:
+        _as_last_release.reset(outer)
 
 
 @register("nn.BatchNormalization")
@@ -42,6 +61,7 @@ class BatchNormalization(Module):
     _running_fields: ClassVar[tuple[str, ...]] = ("running_mean", "running_var")
     # A smaller batch uses the running statistics even in training.
     _smallest_batch: ClassVar[int] = 2
+    _changed_in_last_release: ClassVar[bool] = True
     nDim: ClassVar[int] = 2
 
     running_mean: Tensor
@@ -92,7 +112,7 @@ class BatchNormalization(Module):
             momentum=self.momentum,
             eps=self.eps,
             rank=self.nDim,
-            smallest_batch=self._smallest_batch,
+            smallest_batch=self._smallest_now(),
             training=bool(self.train),
         )
 
@@ -100,7 +120,17 @@ class BatchNormalization(Module):
         """The input as a batch, and whether it is normalised by its own statistics."""
         training = bool(self.train)
         x = as_batch(input, self.nDim, training).contiguous()
-        return x, training and x.shape[0] >= self._smallest_batch
+        if training and self._smallest_batch <= len(x) < self._smallest_now():
+            warnings.warn(
+                "as in the last nn, batch normalisation that trains on one image uses its running statistics. "
+                "For the image's own, which pix2pix was written for, name an earlier release: th --release 2016",
+                AssumptionWarning,
+                stacklevel=1,
+            )
+        return x, training and len(x) >= self._smallest_now()
+
+    def _smallest_now(self) -> int:
+        return 2 if self._changed_in_last_release and _as_last_release.get() else self._smallest_batch
 
     def _normalise(self, x: Tensor, training: bool, record: bool) -> tuple[Any, ...]:
         if training and (not record or x.numel() == x.shape[1]):

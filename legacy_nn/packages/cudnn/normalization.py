@@ -19,6 +19,7 @@ class BatchNormalization(batch_norm.BatchNormalization):
     """
 
     _smallest_batch: ClassVar[int] = 1
+    _changed_in_last_release: ClassVar[bool] = False
 
 
 @register("cudnn.SpatialBatchNormalization")
@@ -28,6 +29,8 @@ class SpatialBatchNormalization(batch_norm.SpatialBatchNormalization):
     Shape: `([N,] nOutput, H, W)`, unchanged.
     """
 
+    _changed_in_last_release: ClassVar[bool] = False
+
 
 @register("cudnn.VolumetricBatchNormalization")
 class VolumetricBatchNormalization(batch_norm.VolumetricBatchNormalization):
@@ -36,6 +39,7 @@ class VolumetricBatchNormalization(batch_norm.VolumetricBatchNormalization):
     Shape: `([N,] nOutput, T, H, W)`, unchanged.
     """
 
+    _changed_in_last_release: ClassVar[bool] = False
     _version: ClassVar[int] = 2
 
 
