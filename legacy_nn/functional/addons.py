@@ -58,11 +58,17 @@ def entropy_bonus(x: Tensor, scale: float, below: float | None, average: bool) -
         raise ValueError("the input must be a batch of probabilities")
     if not is_differentiated(x):
         return x
-    total = x.detach().sum()
-    p = x.detach().sum(0) / total
+    entropy, slope = mean_row_entropy(x.detach())
+    slope = -scale * slope / (x.shape[0] if average else 1)
+    return add_gradient(x, slope if below is None else slope * (entropy < below))
+
+
+def mean_row_entropy(x: Tensor) -> tuple[Tensor, Tensor]:
+    """The entropy of the mean row of `x` (batch, classes), and its slope by each row while their sum is held."""
+    total = x.sum()
+    p = x.sum(0) / total
     log_p = torch.log(p + 1e-6)
-    slope = scale * (log_p + p / (p + 1e-6)) / total / (x.shape[0] if average else 1)
-    return add_gradient(x, slope if below is None else slope * (-(p * log_p).sum() < below))
+    return -(p * log_p).sum(), -(log_p + p / (p + 1e-6)) / total
 
 
 def binarize(x: Tensor) -> Tensor:

@@ -61,6 +61,11 @@ def tree_log_probability(
     return total
 
 
+def draw_classes(unigrams: Tensor, rows: int, samples: int) -> Tensor:
+    """(rows, samples) indices from 0, each drawn with the probabilities `unigrams`."""
+    return torch.multinomial(unigrams, rows * samples, True).view(-1, samples)
+
+
 def noise_contrastive(
     pair: Sequence[Tensor],
     weight: Tensor,
@@ -71,17 +76,20 @@ def noise_contrastive(
     shared_noise: bool,
     exact: str | None,
     training: bool,
+    noise: Tensor | None = None,
 ) -> Tensor | list[Tensor]:
     """The model's probabilities of the targets and of noise drawn from `unigrams`, then the noise's own of both.
 
     Outside training, `exact` asks for the whole "softmax" or "log_softmax" instead.
-    A `normalizer` that is not yet positive is set from the first batch.
+    A `normalizer` that is not yet positive is set from the first batch. `noise` takes the place of the draw: indices
+    from 0, (batch, samples), or (1, samples) if they are shared.
     """
     if exact is not None and not training:
         scores = F.linear(pair[0], weight, bias)
         return scores.softmax(1) if exact == "softmax" else scores.log_softmax(1)
     x, targets = rows_and_targets(pair, len(weight))
-    noise = torch.multinomial(unigrams, samples * (1 if shared_noise else x.shape[0]), True).view(-1, samples)
+    if noise is None:
+        noise = draw_classes(unigrams, 1 if shared_noise else x.shape[0], samples)
     of_targets = ((x * weight[targets]).sum(1) + bias[targets]).exp()
     products = x @ weight[noise[0]].t() if shared_noise else (weight[noise] @ x[:, :, None])[:, :, 0]
     of_noise = (products + bias[noise]).exp()

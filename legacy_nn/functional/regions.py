@@ -48,11 +48,17 @@ def take_lines(x: Tensor, lines: Tensor, dim: int) -> Tensor:
     return x.gather(dim, index.expand([lines.shape[1] if d == dim else x.shape[d] for d in range(4)]))
 
 
-def glimpse(pair: Sequence[Tensor], size: tuple[int, ...], depth: int, scale: float) -> Tensor:
-    """`depth` patches around each (y, x) in -1..1, each `scale` times wider than the last, shrunk to `size`."""
+def glimpse(
+    pair: Sequence[Tensor], size: tuple[int, ...], depth: int, scale: float, averages: bool | None = None
+) -> Tensor:
+    """`depth` patches around each (y, x) in -1..1, each `scale` times wider than the last, shrunk to `size`.
+
+    They shrink by `averages`, which is the default if `scale` is 2, or else bilinearly.
+    """
+    averages = scale == 2 if averages is None else averages
     images, locations = pair[0], pair[1]
     if images.dim() == 3:
-        return glimpse([images[None], locations.reshape(1, -1)], size, depth, scale)[0]
+        return glimpse([images[None], locations.reshape(1, -1)], size, depth, scale, averages)[0]
     if images.dim() != 4 or locations.shape != (images.shape[0], 2):
         raise ValueError("the input must be a batch of images, and a (y, x) for each")
     fractions = ((locations.detach().double() + 1) / 2).clamp(0, 1)
@@ -64,7 +70,7 @@ def glimpse(pair: Sequence[Tensor], size: tuple[int, ...], depth: int, scale: fl
             first = (fractions[:, axis, None] * (patch.shape[axis + 2] - length)).long()
             patch = take_lines(patch, first + torch.arange(length, device=images.device), axis + 2)
         if level > 0:
-            patch = F.avg_pool2d(patch, 2**level) if scale == 2 else upsample(patch, None, size, "linear")
+            patch = F.avg_pool2d(patch, extent[0] // size[0]) if averages else upsample(patch, None, size, "linear")
         patches.append(patch)
         extent = (int(extent[0] * scale), int(extent[1] * scale))
     return torch.cat(patches, 1)

@@ -45,6 +45,7 @@ def test_total_dropout_drops_all_or_nothing():
     layer = dpnn.TotalDropout(0.3)
     sums = torch.stack([layer.forward(torch.ones(4)).sum() for _ in range(1000)])
     assert set(sums.tolist()) == {0, 4}
+    assert layer.noise * 4 == sums[-1]
     assert (sums == 0).double().mean() == pytest.approx(0.3, abs=0.05)
 
 
@@ -117,6 +118,19 @@ def test_nce_draws_from_the_unigrams_and_saves_a_sampler_that_does():
     file.seek(0)
     sampler = legacy_nn.load(file).aliasmultinomial
     torch.testing.assert_close(sampler.q.index_add(0, sampler.J - 1, 1 - sampler.q) / 4, unigrams)
+
+
+@pytest.mark.parametrize("is_shared", [True, False])
+def test_nce_scores_the_noise_that_its_sampler_gives(is_shared):
+    layer, x = dpnn.NCEModule(2, 4, 2, torch.ones(4), 1), torch.randn(1, 2)
+    layer.batchnoise = is_shared
+    layer.noiseSample = lambda sampleidx, batchsize, k: torch.tensor([[4, 2]])
+    output = layer.forward(pair := [x, torch.tensor([3])])
+    assert layer.sampleidx.tolist() == ([4, 2, 3] if is_shared else [[3, 4, 2]])
+    scores = (layer.weight @ x[0] + layer.bias).exp()
+    torch.testing.assert_close(output[1][0], scores[[3, 1]])
+    layer.backward(pair, [torch.ones_like(part) for part in output])
+    torch.testing.assert_close(layer.gradBias, scores * torch.tensor([0, 1, 1, 1]))
 
 
 def test_texture_noise_is_drawn_in_both_modes():

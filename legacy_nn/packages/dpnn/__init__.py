@@ -1,5 +1,6 @@
 """Element-Research's dpnn."""
 
+from . import methods as methods
 from .composite import FireModule, Inception, Serial
 from .criteria import BinaryLogisticRegression, SpatialBinaryLogisticRegression
 from .layers import (

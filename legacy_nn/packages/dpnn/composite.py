@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Mapping
 from typing import Any
+
+from torch import Tensor
 
 from ... import nn
 from ...nn.core.activity import Activity
@@ -11,6 +14,7 @@ from ...nn.core.arguments import default
 from ...nn.core.container import Decorator, Sequential
 from ...nn.core.module import Module
 from ...nn.core.registry import register
+from ...t7.traversal import holders, tensors_in
 
 
 class _Wrapper(Decorator):
@@ -21,9 +25,16 @@ class _Wrapper(Decorator):
             self.modules = [vars(self)["module"]]
 
 
+def held_modules(root: Module) -> list[Module]:
+    """Also those that only a field holds, such as the copies for the steps of a sequence."""
+    return [holder for holder in holders(root) if isinstance(holder, Module)]
+
+
 @register("nn.Serial")
 class Serial(_Wrapper):
-    """Computes what its module does. In Torch7 it also chose which buffers were saved.
+    """Computes what its module does. It is saved and cloned as `tensortype`, without the fields that its mode names.
+
+    See `mediumSerial` and `lightSerial`. The model itself keeps its type and its fields.
 
     Shape: `x -> module(x)`.
     """
@@ -33,6 +44,25 @@ class Serial(_Wrapper):
     def __init__(self, module: Module, tensortype: str | None = None) -> None:
         super().__init__(module)
         self.tensortype = tensortype
+
+    def _stripped(self) -> Serial:
+        tensors = {id(tensor): tensor for holder in holders(self) for tensor in tensors_in(holder)}
+        twin = copy.deepcopy(self, tensors)
+        for module in held_modules(twin):
+            own = vars(module)
+            for name in own.get("dpnn_serialEmpty") or ():
+                if isinstance(own.get(name), Tensor):
+                    own[name] = own[name].new_empty(0)
+                elif isinstance(own.get(name), list | dict):
+                    own[name] = []
+        return twin if self.tensortype is None else twin.type(self.tensortype)
+
+    def clone(self, *names: str) -> Serial:
+        """A deep copy of what would be saved. With `names`, a whole copy that shares those tensors."""
+        return super().clone(*names) if names else copy.deepcopy(self._stripped())
+
+    def _saved_fields(self) -> dict[str, Any]:
+        return _Wrapper._saved_fields(self._stripped())
 
 
 @register("nn.FireModule")

@@ -10,17 +10,18 @@ import torch
 from torch import Tensor
 
 from ... import nn
-from ...functional.addons import entropy_bonus, position_of_max, reverse_table
+from ...functional.addons import entropy_bonus, mean_row_entropy, position_of_max, reverse_table
 from ...functional.planes import binary_convolution, standardize_planes
 from ...functional.regions import glimpse
 from ...functional.surrogate import clip_passing_gradient
 from ...nn.core.activity import Activity
 from ...nn.core.arguments import default, from_one
 from ...nn.core.container import ConcatTable, Sequential
-from ...nn.core.module import Formula, Module
+from ...nn.core.module import Formula, Module, Pass
 from ...nn.core.parameterless import Parameterless, ShapePreserving
 from ...nn.core.registry import register
 from ...nn.spatial.convolution import SpatialConvolution
+from ...t7.values import typename
 from ..nnx import SpatialReSampling
 
 
@@ -105,6 +106,8 @@ class SpatialFeatNormalization(Module):
 class CategoricalEntropy(Module):
     """The identity on probabilities (batch, classes). Backward raises the entropy of their mean, up to `minEntropy`.
 
+    It leaves that figure in `entropy`.
+
     Shape: `(N, C) -> (N, C)`.
     """
 
@@ -119,6 +122,10 @@ class CategoricalEntropy(Module):
     def formula(self) -> Formula:
         return partial(entropy_bonus, scale=self.scale, below=self.minEntropy, average=self.sizeAverage)
 
+    def _backward(self, input: Tensor, gradOutput: Tensor, step: Pass) -> Activity:
+        self.entropy = float(mean_row_entropy(input)[0])
+        return super()._backward(input, gradOutput, step)
+
     def _saved_fields(self) -> dict[str, Any]:
         normalise, empty = nn.MulConstant(1), self._empty()
         factors = ConcatTable().add(nn.Identity()).add(Sequential().add(nn.AddConstant(1e-6)).add(nn.Log()))
@@ -132,7 +139,9 @@ class CategoricalEntropy(Module):
 class SpatialGlimpse(Module):
     """Of `[images, locations]`, `depth` patches around each (y, x) in -1..1, joined along the planes.
 
-    The first patch has `size`, a number or (height, width). Each next one is `scale` times wider, and shrunk to it.
+    The first patch has `size`, a number or (height, width). Each next one is `scale` times wider, and shrunk to it:
+    by averaging if `scale` is 2, and otherwise bilinearly. A SpatialAveragePooling or SpatialReSampling in the field
+    `module` chooses between the two.
 
     Shape: `[([N,] C, H, W), ([N,] 2)] -> ([N,] depth * C, height, width)`.
     """
@@ -145,7 +154,14 @@ class SpatialGlimpse(Module):
         self.gradInput = [torch.empty(0), torch.empty(0)]
 
     def formula(self) -> Formula:
-        return partial(glimpse, size=(self.height, self.width), depth=self.depth, scale=self.scale)
+        size = (self.height, self.width)
+        return partial(glimpse, size=size, depth=self.depth, scale=self.scale, averages=self._averages())
+
+    def _averages(self) -> bool:
+        shrink = vars(self).get("module")
+        if not isinstance(shrink, nn.SpatialAveragePooling | SpatialReSampling | None):
+            raise ValueError(f"its module must be a SpatialAveragePooling or SpatialReSampling, not {typename(shrink)}")
+        return self.scale == 2 if shrink is None else isinstance(shrink, nn.SpatialAveragePooling)
 
     def _upgrade(self, version: int) -> None:
         super()._upgrade(version)
@@ -153,7 +169,7 @@ class SpatialGlimpse(Module):
             self.height = self.width = vars(self)["size"]
 
     def _saved_fields(self) -> dict[str, Any]:
-        halves = self.scale == 2
+        halves = self._averages()
         shrink = (
             nn.SpatialAveragePooling(2, 2, 2, 2) if halves else SpatialReSampling(None, None, self.width, self.height)
         )

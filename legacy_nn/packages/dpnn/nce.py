@@ -9,7 +9,13 @@ from typing import Any, ClassVar
 import torch
 from torch import Tensor
 
-from ...functional.large_softmax import NCE_EPSILON, noise_contrastive, noise_contrastive_loss
+from ...functional.large_softmax import (
+    NCE_EPSILON,
+    draw_classes,
+    noise_contrastive,
+    noise_contrastive_loss,
+    rows_and_targets,
+)
 from ...nn.core.activity import Activity
 from ...nn.core.arguments import default
 from ...nn.core.module import Formula
@@ -24,6 +30,8 @@ class NCEModule(Replayed):
     """Of `[x, targets]`, the four probabilities that NCECriterion takes, for `k` classes drawn from `unigrams`.
 
     With the field `normalized`, evaluation gives the whole softmax instead, or its logarithm with `logsoftmax`.
+    Otherwise forward leaves the classes that it used in `sampleidx`: the shared noise and then the targets, or
+    without `batchnoise` a row for each sample, which begins with its target.
 
     Shape: `[(N, inputSize), (N)] -> [(N), (N, k), (N), (N, k)]`.
     """
@@ -70,6 +78,29 @@ class NCEModule(Replayed):
             exact=("log_softmax" if self.logsoftmax else "softmax") if self.normalized else None,
             training=self.train is not False,
         )
+
+    def noiseSample(self, sampleidx: Tensor, batchsize: int, k: int) -> Tensor:
+        """Make `sampleidx` `(batchsize, k)` classes drawn from `unigrams`, counting from 1, and return it."""
+        return sampleidx.resize_(batchsize, k).copy_(draw_classes(self.unigrams, batchsize, k) + 1)
+
+    def _is_exact(self) -> bool:
+        return bool(self.normalized) and self.train is False
+
+    def _compute(self, input: Activity) -> Activity:
+        formula = self.formula()
+        if self._is_exact():
+            return formula(input)
+        targets = rows_and_targets(input, len(self.weight))[1] + 1
+        noise = self.noiseSample(targets.new_empty(0), 1 if self.batchnoise else len(targets), self.k)
+        self.sampleidx = torch.cat([noise[0], targets]) if self.batchnoise else torch.cat([targets[:, None], noise], 1)
+        return formula(input, noise=noise - 1)
+
+    def _recompute(self, input: Activity) -> Activity:
+        if self._is_exact():
+            return self.formula()(input)
+        if (used := vars(self).get("sampleidx")) is None or not used.numel():
+            raise ValueError("backward needs the noise of a forward")
+        return self.formula()(input, noise=(used[None, : self.k] if self.batchnoise else used[:, 1:]).long() - 1)
 
     def _upgrade(self, version: int) -> None:
         super()._upgrade(version)
@@ -121,6 +152,7 @@ class NCECriterion(AveragedCriterion):
     def _backward(self, input: Activity, target: Activity) -> Activity:
         of_targets, of_noise, prior_of_targets, prior_of_noise = input
         k, count = of_noise.shape[1], len(of_targets) if self.sizeAverage else 1
-        targets = -k * prior_of_targets / (of_targets + k * prior_of_targets + NCE_EPSILON) / (of_targets + NCE_EPSILON)
-        noise = of_noise / (of_noise + k * prior_of_noise + NCE_EPSILON) / (of_noise + NCE_EPSILON)
+        targets = -k * prior_of_targets / (of_targets.add(prior_of_targets, alpha=k) + NCE_EPSILON)
+        noise = of_noise / (of_noise.add(prior_of_noise, alpha=k) + NCE_EPSILON)
+        targets, noise = targets / (of_targets + NCE_EPSILON), noise / (of_noise + NCE_EPSILON)
         return [targets / count, noise / count, torch.zeros_like(targets), torch.zeros_like(noise)]

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any, ClassVar
 
+import torch
 from torch import Tensor
 
 from ...functional.regions import uniform_crop
@@ -36,7 +37,7 @@ class _Dropping(Replayed):
 
 @register("nn.TotalDropout")
 class TotalDropout(_Dropping):
-    """In training, zeroes the whole input with probability `p`, by default 0.5.
+    """In training, zeroes the whole input with probability `p`, by default 0.5. `noise` is then 0, and otherwise 1.
 
     Shape: `(...) -> (...)`.
     """
@@ -45,6 +46,13 @@ class TotalDropout(_Dropping):
 
     def formula(self) -> Formula:
         return partial(drop_everything, p=self.p, training=bool(self.train))
+
+    def _compute(self, input: Tensor) -> Tensor:
+        self.noise = int(self.formula()(torch.ones((), device="cpu")))
+        return input * self.noise
+
+    def _recompute(self, input: Tensor) -> Tensor:
+        return input * self.noise if self.train else input.clone()
 
 
 @register("nn.SpatialRegionDropout")

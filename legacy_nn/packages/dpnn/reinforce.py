@@ -166,7 +166,7 @@ class _Reward(AveragedCriterion):
 
     def updateOutput(self, input: Activity, target: Activity = None) -> float:
         reward = self._reward(input, target)
-        self.output = loss = -float(reward.mean() if self.sizeAverage else reward.sum())
+        self.output = loss = -float(reward.sum()) / (len(reward) if self.sizeAverage else 1)
         return loss
 
     def updateGradInput(self, input: Activity, target: Activity = None) -> Activity:

@@ -12,7 +12,7 @@ _Constructor = TypeVar("_Constructor", bound=Callable[..., None])
 def or_one_table(constructor: _Constructor) -> _Constructor:
     @wraps(constructor)
     def construct(self: Any, *arguments: Any, **keywords: Any) -> None:
-        if len(arguments) == 1 and isinstance(arguments[0], Mapping):
+        if arguments and isinstance(arguments[0], Mapping):
             constructor(self, **arguments[0], **keywords)
         else:
             constructor(self, *arguments, **keywords)

@@ -8,8 +8,10 @@ from typing import Any, ClassVar
 from torch import Tensor
 
 from ...functional import resampling
+from ...nn.core.activity import Activity
 from ...nn.core.arguments import default
-from ...nn.core.module import Formula, Module
+from ...nn.core.autodiff import substituted
+from ...nn.core.module import Formula, Module, Pass
 from ...nn.core.registry import register
 from ...nn.spatial.borders import ImagePadding
 from ...t7.values import Storage
@@ -86,6 +88,12 @@ class SpatialReSampling(_Sized):
         output = self.formula()(input)
         self.oheight, self.owidth = output.shape[-2:]
         return output  # type: ignore[no-any-return]
+
+    def _backward(self, input: Tensor, gradOutput: Tensor, step: Pass) -> Activity:
+        # As in Torch7, it is gradOutput that gives the size, so one layer can undo resizings to several.
+        sizes = gradOutput.shape[-2:] if gradOutput.dim() == input.dim() else (self.oheight, self.owidth)
+        with substituted(self, {"oheight": sizes[0], "owidth": sizes[1]}):
+            return super()._backward(input, gradOutput, step)
 
 
 class _AlongTwoDims(Module):

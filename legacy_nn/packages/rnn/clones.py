@@ -28,12 +28,17 @@ def _shared_fields(module: Module) -> list[str]:
     return [name for name in names if isinstance(vars(module).get(name), Tensor)]
 
 
-def shared_clone(module: Module, kept: Iterable[Module] = ()) -> Module:
-    """A copy of `module` with the same parameters and gradients. The modules in `kept` are not copied."""
-    weights, gradients = module.parameters()
+def shared_clone(module: Module, kept: Iterable[Module] = (), weights: bool = True, gradients: bool = True) -> Module:
+    """A copy of `module` with the same `weights` and `gradients`. The modules in `kept` are not copied."""
+    parameters, of_parameters = module.parameters()
     fields = [vars(inner)[name] for inner in module.listModules() for name in _shared_fields(inner)]
-    memo: dict[int, Any] = {id(shared): shared for shared in (*weights, *gradients, *fields, *kept)}
-    return copy.deepcopy(module, memo)
+    memo: dict[int, Any] = {id(shared): shared for shared in (*parameters, *fields) if weights}
+    for gradient in of_parameters:
+        if gradients:
+            memo[id(gradient)] = gradient
+        else:
+            memo.pop(id(gradient), None)
+    return copy.deepcopy(module, memo | {id(inner): inner for inner in kept})
 
 
 def tie(twin: Module, module: Module, where: Callable[[Tensor, Tensor], bool] = lambda mine, theirs: True) -> None:
