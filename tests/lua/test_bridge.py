@@ -32,6 +32,10 @@ def test_a_package_has_only_its_own_classes_and_methods():
     assert type(run("require 'torch-rnn' return nn.LSTM(2, 2)")) is not type(run("require 'rnn' return nn.LSTM(2, 2)"))
 
 
+def test_nce_normalises_the_unigrams_of_a_script():
+    assert run("require 'dpnn' local u = torch.Tensor{1, 3} nn.NCEModule(2, 2, 1, u) return u").tolist() == [0.25, 0.75]
+
+
 def test_cudnn_converts_both_ways():
     net = nn.Sequential().add(nn.SpatialConvolution(1, 2, 2, 2)).add(nn.ReLU(True)).add(nn.SpatialAveragePooling(2, 2))
     x = torch.randn(1, 1, 5, 5)

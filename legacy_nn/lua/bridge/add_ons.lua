@@ -77,11 +77,23 @@ end
 
 function extras.rnn(rnn)
    nn.rnn = rnn
-   -- Subclasses call this to move old steps' modules on. Ours stay where they are.
-   host.supply(torch.getmetatable('nn.AbstractRecurrent'), {recycle = do_nothing})
    for _, name in ipairs{'recursiveResizeAs', 'recursiveCopy', 'recursiveAdd', 'recursiveFill', 'recursiveType'} do
       rnn[name] = nn.utils[name]
    end
+   rnn.recursiveSet = host.pairwise(function(target, source) return target:set(source) end)
+   local function each(action) return function(t) return (host.pairwise(action)(t, t)) end end
+   rnn.recursiveNormal = each(function(x) return x:normal() end)
+   function rnn.recursiveNew(t) return (host.pairwise(function(new) return new end)(nil, t)) end
+
+   function rnn.recursiveSum(t)
+      local sum = 0
+      each(function(x) sum = sum + x:sum() return x end)(t)
+      return sum
+   end
+
+   -- Subclasses call `recycle` to move old steps' modules on. Ours stay where they are.
+   host.supply(torch.getmetatable('nn.AbstractRecurrent'), {recycle = do_nothing})
+   host.supply(torch.getmetatable('nn.AbstractRecurrent'), rnn)
 end
 
 local members = rawget(_G, rock) or {}

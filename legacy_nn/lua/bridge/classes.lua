@@ -74,6 +74,8 @@ local function define_member(class, key, value)
    if key == '__index__' or key == '__newindex__' then honour_indexing(class) end
    if type(key) == 'string' and (type(value) == 'function' or host.is_callable(value)) then
       python.method_defined(class, key)
+   elseif type(key) == 'string' and type(value) ~= 'table' then
+      python.setting_defined(key)
    end
 end
 

@@ -57,7 +57,9 @@ class Classes:
         # The methods of our classes that Lua has replaced, and the objects to which that applies.
         self._patched: set[str] = set()
         self._objects: WeakSet[LuaObject] = WeakSet()
+        self._settings: set[str] = set()
         python = {
+            "setting_defined": self._settings.add,
             "class_defined": self._class_defined,
             "method_defined": self._method_defined,
             "class_behind": lambda table: self._host.identity(table) in self._by_table,
@@ -186,6 +188,13 @@ class Classes:
 
     def reclassify(self, value: LuaObject, table: Any) -> None:
         value.__class__ = type(self.blank(table))
+
+    def apply_settings(self, value: LuaObject) -> None:
+        """Give a new object what Lua has set on its class, as in `nn.FastLSTM.bn = true`, for our code to read."""
+        for name in self._settings:
+            is_setting = name[0] != "_" and hasattr(type(value), name) and name not in reserved_names(type(value))
+            if is_setting and (setting := self.table_for(value)[name]) is not None:
+                vars(value).setdefault(name, self.runtime.values.to_python(setting))
 
     def constructed(self, value: LuaObject) -> None:
         """Note an object that Lua made. Its constructor may have made more."""

@@ -1,9 +1,10 @@
--- The methods that dpnn gives every module, and that its training scripts call.
-local host, shared_clone = ...
-local Module = {}
+-- What dpnn gives every module for the sake of Lua's own layers. Its training methods are Python's.
+local host = ...
+local Module = {
+   dpnn_parameters = {'weight', 'bias'}, dpnn_gradParameters = {'gradWeight', 'gradBias'},
+   dpnn_mediumEmpty = {'output', 'gradInput', 'momGradParams', 'dpnn_input'},
+}
 
-function Module:sharedClone() return shared_clone(self) end
-function Module:stepClone() return shared_clone(self, true) end
 function Module:sparseParameters() return self:parameters() end
 
 function Module:outside(size)
@@ -17,65 +18,33 @@ function Module:dontBackward()
    return self
 end
 
--- Passes a call on to the children. A module without any has `action` applied to each weight and its gradient.
-local function on_parameters(module, action, method, ...)
-   for _, child in ipairs(module.modules or {}) do child[method](child, ...) end
-   if module.modules then return end
-   local weights, gradients = module:parameters()
-   for i, weight in ipairs(weights or {}) do action(weight, gradients[i], i) end
+function Module:contiguousInput(input, isBackward)
+   if not isBackward then self.dpnn_cinput = not input:isContiguous() and input:contiguous() or nil end
+   return self.dpnn_cinput or input
 end
 
--- In each of these, a module's own field of that name comes before the argument.
-function Module:maxParamNorm(maxOutNorm, maxInNorm)
-   maxOutNorm, maxInNorm = self.maxOutNorm or maxOutNorm, self.maxInNorm or maxInNorm
-   on_parameters(self, function(weight)
-      if weight:dim() > 1 and (maxOutNorm or 0) > 0 then weight:renorm(2, 1, maxOutNorm) end
-      if weight:dim() > 1 and (maxInNorm or 0) > 0 then weight:renorm(2, weight:dim(), maxInNorm) end
-   end, 'maxParamNorm', maxOutNorm, maxInNorm)
+function Module:toBatch(x, sampleDims, batchDim)
+   self.dpnn_online = x:dim() == sampleDims
+   return self.dpnn_online and nn.utils.addSingletonDimension(x, batchDim or 1) or x
 end
 
-function Module:weightDecay(factor, fewestDims)
-   factor, fewestDims = self.wdFactor or factor, self.wdMinDim or fewestDims or 2
-   if factor <= 0 then return end
-   on_parameters(self, function(weight, gradient)
-      if weight:dim() >= fewestDims then gradient:add(factor, weight) end
-   end, 'weightDecay', factor, fewestDims)
-end
-
-function Module:updateGradParameters(factor, dampening, nesterov)
-   factor = self.momFactor or factor
-   if factor <= 0 then return end
-   dampening = self.momDamp or dampening or factor
-   if self.momNesterov ~= nil then nesterov = self.momNesterov end
-   on_parameters(self, function(_, gradient, i)
-      self.momGradParams = self.momGradParams or {}
-      self.momGradParams[i] = self.momGradParams[i] or gradient:clone()
-      local velocity = self.momGradParams[i]:mul(factor):add(1 - dampening, gradient)
-      if nesterov then gradient:add(factor, velocity) else gradient:copy(velocity) end
-   end, 'updateGradParameters', factor, dampening, nesterov)
-end
-
-function Module:gradParamClip(cutoff, byModule)
-   cutoff = self.cutoffNorm or cutoff
-   if cutoff <= 0 then return end
-   if self.moduleLocal ~= nil then byModule = self.moduleLocal end
-   local squares = 0
-   if byModule and self.modules then
-      for _, child in ipairs(self.modules) do squares = squares + child:gradParamClip(cutoff, byModule)^2 end
-      return math.sqrt(squares)
-   end
-   local gradients = ({self:parameters()})[2] or {}
-   for _, gradient in ipairs(gradients) do squares = squares + gradient:norm()^2 end
-   local norm = math.sqrt(squares)
-   for _, gradient in ipairs(norm > cutoff and gradients or {}) do gradient:mul(cutoff / norm) end
-   return norm
-end
+function Module:fromBatch(x, batchDim) return self.dpnn_online and x:squeeze(batchDim or 1) or x end
 
 host.supply(torch.getmetatable('nn.Module'), Module)
+host.supply(torch.getmetatable('nn.Criterion'), {toBatch = Module.toBatch, fromBatch = Module.fromBatch})
 host.supply(torch.getmetatable('nn.Container'), {extend = function(self, ...)
    for _, module in ipairs{...} do self:add(module) end
    return self
 end})
+
+-- Scripts go on to use the unigrams that this constructor has normalised. Python's leaves its arguments alone.
+if not host.is_reserved('nn.NCEModule') then
+   local initialise = nn.NCEModule.__init
+   host.supply(torch.getmetatable('nn.NCEModule'), {__init = function(self, inputSize, outputSize, k, unigrams, Z)
+      initialise(self, inputSize, outputSize, k, unigrams, Z)
+      unigrams:copy(self.unigrams)
+   end})
+end
 
 -- The base of Lua's own Reinforce layers.
 if host.is_reserved('nn.Reinforce') then return end

@@ -93,6 +93,7 @@ def _backward_in_one_pass(module: Module, input: Activity, gradOutput: Activity,
 
 
 def _construct(runtime: Runtime, initialise: Callable[..., None], layer: Any, *arguments: Any) -> None:
+    runtime.classes.apply_settings(layer)
     with runtime.torch.as_default():
         initialise(layer, *arguments)
         if isinstance(layer, LuaInstance):
@@ -121,10 +122,13 @@ def _parameters(runtime: Runtime, method: Callable[..., Any], module: Module) ->
 def _reusing(field: str, method: Callable[..., Any], layer: Layer, *arguments: Any) -> Activity:
     """Run `method`, and give its result in the tensors that the last call gave, as Torch7's buffers would."""
     own = vars(layer)
-    before = own.get(f"_py_reused_{field}", ())
-    if not before and isinstance(first := own.get(field), Tensor) and not first.numel():
-        before = (first,)
+    first = own.get(field)
     result = method(layer, *arguments)
+    # A layer that gives a tensor or a table has separate buffers for the two.
+    place = f"_py_reused_{field}" if isinstance(result, Tensor) else f"_py_reused_{field}_table"
+    before = own.get(place, ())
+    if not before and isinstance(first, Tensor) and not first.numel():
+        before = (first,)
     is_stored = own.get(field) is result
     given = set(map(storage_key, tensors_of(arguments)))
     kept = set(map(storage_key, tensors_of(list(_kept_results(layer, field)))))
@@ -145,7 +149,7 @@ def _reusing(field: str, method: Callable[..., Any], layer: Layer, *arguments: A
         return buffer  # type: ignore[no-any-return]
 
     result = map_tensors(buffered, result)
-    own[f"_py_reused_{field}"] = tuple(buffers)
+    own[place] = (*buffers, *before[len(buffers) :])
     if is_stored:
         own[field] = result
     return result

@@ -30,6 +30,7 @@ local function pairwise(action)
    end
    return visit
 end
+host.pairwise = pairwise
 
 local resize = pairwise(function(target, source) return target:resize(source:size()) end)
 local add = pairwise(function(target, source, factor) return target:add(factor, source) end)

@@ -14,8 +14,6 @@ from ...nn.core.base import move
 from ...nn.core.flatten import gather, plan
 from ...nn.core.registry import classes_named
 from ...packages import nngraph
-from ...packages.rnn.clones import shared_clone
-from ...packages.rnn.stepping import recurrent_in
 from ...t7.values import LuaObject
 from . import thnn
 from .into_python import for_lua
@@ -39,7 +37,8 @@ ADD_ONS = {
 }
 # Lua sees these methods of every module once it has required dpnn, as rnn does.
 _ADD_ON_METHODS = """forget remember maxBPTTstep maskZero setZeroMask setStartState getHiddenState setHiddenState
-    getGradHiddenState setGradHiddenState reinforce"""
+    getGradHiddenState setGradHiddenState reinforce sharedClone stepClone maxParamNorm gradParamClip weightDecay
+    updateGradParameters Serial serialMode heavySerial mediumSerial lightSerial"""
 
 
 def provide(runtime: Runtime) -> None:
@@ -107,13 +106,9 @@ def _load_add_on(runtime: Runtime, rock: str) -> Any:
     _publish_all(runtime, importlib.import_module(f"legacy_nn.packages.{package}"))
     if rock == "dpnn":
         runtime.classes.base_methods.update(_ADD_ON_METHODS.split())
-        runtime.run_shipped("bridge/dpnn.lua", for_lua(runtime, _shared_clone))
+        runtime.run_shipped("bridge/dpnn.lua")
     python = {"nest": for_lua(runtime, nngraph.nest)}
     return runtime.run_shipped("bridge/add_ons.lua", rock, runtime.table(python))
-
-
-def _shared_clone(module: nn.Module, is_step: bool = False) -> nn.Module:
-    return shared_clone(module, recurrent_in(module) if is_step else ())
 
 
 def publish_named(runtime: Runtime, name: str) -> None:

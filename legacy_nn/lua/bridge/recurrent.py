@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import Any
 
-import torch
 from torch import Tensor
 
 from ...nn.core.activity import Activity
@@ -20,7 +19,6 @@ class LuaRecurrent(LuaLayer):
     """The base of every subclass of nn.AbstractRecurrent that has methods in Lua."""
 
     def _constructed(self: Any) -> None:
-        vars(self).setdefault("zeroTensor", torch.empty(0))
         if "buildModel" in self._lua_methods and "recurrentModule" in vars(self):
             self._wrap(self.buildModel())
         elif replaced := self._lua_methods.intersection(_BUILDERS if "recurrentModule" in vars(self) else ()):

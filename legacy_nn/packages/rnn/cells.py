@@ -107,6 +107,7 @@ class WithCell(Gated):
         return super().clearState()
 
     def _before_type(self) -> None:
+        self._drop_clones()
         self.clearState()
 
 

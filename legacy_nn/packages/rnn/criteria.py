@@ -22,7 +22,8 @@ __all__ = ["MaskZeroCriterion", "RepeaterCriterion", "SequencerCriterion"]
 class _Wrapping(Criterion):
     def __init__(self, criterion: Criterion) -> None:
         super().__init__()
-        if not isinstance(criterion, Criterion):
+        # A subclass in Lua may leave it out, and set the field itself.
+        if not isinstance(criterion, Criterion | None):
             raise TypeError(f"expected a criterion, not {describe(criterion)}")
         self.criterion: Any = criterion
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any
 
 from torch import Tensor
@@ -10,6 +11,7 @@ from ...nn.core.activity import Activity
 from ...nn.core.criterion import Criterion
 from ...nn.core.extension import extends
 from ...nn.core.module import Module
+from ...t7.values import table_items
 
 __all__: list[str] = []
 
@@ -20,10 +22,18 @@ def _inside(module: Module) -> list[Any]:
 
 def _distributed(module: Module, state: Activity) -> list[tuple[Any, Activity]]:
     """Each module inside `module` with its part of `state`, if it has one."""
-    children = _inside(module)
-    if children and not (isinstance(state, list | tuple) and len(state) == len(children)):
+    children = dict(enumerate(_inside(module), 1))
+    parts = dict(table_items(state)) if isinstance(state, list | tuple | Mapping) else None
+    if children and (parts is None or parts.keys() - children.keys() or _is_cut_short(state, children)):
         raise ValueError(f"the state must be a list of {len(children)}, with None for modules that have none")
-    return [(child, part) for child, part in zip(children, state or (), strict=False) if part is not None]
+    return [(child, parts[place]) for place, child in children.items() if parts and parts.get(place) is not None]
+
+
+def _is_cut_short(state: Activity, children: dict[int, Any]) -> bool:
+    """A Lua table ends with its last entry, so it may leave out the modules at the end that have no state."""
+    left_out = [] if isinstance(state, Mapping) else list(children.values())[len(state) :]
+    inside = (module for child in left_out for module in child.listModules())
+    return any(type(module).setHiddenState is not ModuleMethods.setHiddenState for module in inside)
 
 
 @extends(Module)

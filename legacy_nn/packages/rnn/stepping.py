@@ -101,6 +101,8 @@ class AbstractRecurrent(Bounded):
     def __init__(self, rho: int | None = None) -> None:
         super().__init__()
         self.rho = rho or 99999
+        # Steps that are written in Lua size this for their first state.
+        self.zeroTensor = torch.empty(0)
         vars(self).update({name: {} for name in (*self._histories, "sharedClones")})
 
     def _wrap(self: Self, module: Module) -> Self:
@@ -207,6 +209,7 @@ class AbstractRecurrent(Bounded):
         """The copy of `recurrentModule` that holds the activations of `step`."""
         if step not in self.sharedClones:
             self.sharedClones[step] = shared_clone(self.recurrentModule, recurrent_in(self.recurrentModule))
+            self.nSharedClone = len(self.sharedClones)
         return follow(self.sharedClones[step], self.recurrentModule)
 
     def _next_module(self) -> Any:
@@ -361,8 +364,8 @@ class AbstractRecurrent(Bounded):
         self.forget()
         vars(self).update({name: {} for name in self._histories})
         self.zeroMask = None
-        self._drop_clones()
-        self.recurrentModule.clearState()
+        for module in (self.recurrentModule, *self._step_modules()):
+            module.clearState()
         return super().clearState()
 
     def _drop_clones(self) -> None:
