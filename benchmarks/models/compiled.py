@@ -1,5 +1,6 @@
 """Times `model.compile()` against hand-written PyTorch: python -m benchmarks.models.compiled [--device cuda] [MODEL...]
 
+The rival is the compiled twin on a CPU, and the quicker twin on a GPU.
 Each row compiles in a process of its own, `--jobs` at once. Those then take their timings one after another.
 """
 
@@ -81,7 +82,8 @@ def measure(row: Row, device: str, rounds: int, parent: Connection) -> None:
     parent.send("ready")
     parent.recv()
     times = interleaved(rivals, rounds, 0.02, torch.cuda.synchronize if device == "cuda" else int)
-    best = min(times.keys() & {"eager", "compiled"}, key=lambda name: statistics.median(times[name]))
+    twins = times.keys() & ({"eager", "compiled"} if device == "cuda" else {"compiled"})
+    best = min(twins, key=lambda name: statistics.median(times[name]))
     cells = [milliseconds(times[name]) if name in times else "" for name in ("eager", "compiled", "legacy", "ours")]
     cells.append(f"{ratio(times, 'ours', best):.2f}")
     parent.send(f"| {row.model}, batch {row.batch} | {row.task} | {' | '.join(cells)} |")
@@ -119,7 +121,7 @@ def main() -> None:
     options = parser.parse_args()
     machine = torch.cuda.get_device_name() if options.device == "cuda" else f"CPU, {torch.get_num_threads()} threads"
     print(f"{machine}, PyTorch {torch.__version__}\n")
-    print("| Model | Task | Twin, eager | Twin, compiled | Legacy face | `compile()` | Against the better twin |")
+    print("| Model | Task | Twin, eager | Twin, compiled | Legacy face | `compile()` | Against its rival |")
     print("|---|---|--:|--:|--:|--:|--:|", flush=True)
     rows = [row for name in options.models or MODELS for row in rows_of(name, options.device)]
     for first in range(0, len(rows), options.jobs):

@@ -1,4 +1,4 @@
-"""Changes how a recorded graph computes, and not what: the route and the memory layout of its convolutions."""
+"""Changes how a recorded graph computes, and not what. Above all, it chooses each convolution's route and layout."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ from torch import Tensor, fx
 
 from ..kernels import fft_choice, fft_operators, fft_passes
 from ..kernels.fft_plan import WORKSPACE
+from .indices import check_indices
 
 aten = torch.ops.aten
 _VIEWS = (aten.view.default, aten._unsafe_view.default, aten.reshape.default)
@@ -32,6 +33,8 @@ def rewrite(graph: fx.Graph, with_backward: bool) -> None:
                     _through_fft(node)
                 elif is_free:
                     _to_channels_last(node)
+            else:
+                check_indices(node)
 
 
 def call(graph: fx.Graph, function: Callable[..., Any], *args: Any, like: Any = None, **kwargs: Any) -> fx.Node:

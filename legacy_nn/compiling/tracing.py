@@ -112,7 +112,12 @@ class _Recorder:
         self.calls: dict[str, Call] = {}
         self.written: list[int] = []
 
-    def run(self, *examples: Tensor) -> list[Tensor]:
+    def run(self, *examples: Any) -> list[Tensor]:
+        # Without symbols for unknown values, the very layer that asks for a value fails.
+        with autodiff.substituted(examples[0].fake_mode, {"shape_env": None}):
+            return self._record(examples)
+
+    def _record(self, examples: Sequence[Tensor]) -> list[Tensor]:
         count = len(examples) - len(self._fields.tensors)
         marker, arguments, tensors = examples[0], list(examples[1:count]), list(examples[count:])
         marker.neg()

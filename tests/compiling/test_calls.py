@@ -211,8 +211,13 @@ class Branchy(nn.Module):
         return lambda x: x * 2 if x.sum() > 0 else -x
 
 
+class Peaked(nn.Module):
+    def formula(self):
+        return lambda x: x / x.abs().max().item()
+
+
 @pytest.mark.parametrize("script", [stepping, other_input, halves])
-@pytest.mark.parametrize("eager", [Counting, Branchy, lambda: nn.Dropout(lazy=True), lambda: nn.L1Penalty(0.1)])
+@pytest.mark.parametrize("eager", [Counting, Branchy, Peaked, lambda: nn.Dropout(lazy=True)])
 def test_other_layers_run_between_the_compiled_ones(agree, eager, script):
     inner = chain(nn.Linear(4, 4), nn.Tanh(), eager(), nn.ReLU(True), nn.Linear(4, 4), nn.Tanh())
     model = chain(nn.Linear(3, 4), nn.Tanh(), fork(inner, nn.Identity()), nn.CAddTable(True), nn.Linear(4, 2))

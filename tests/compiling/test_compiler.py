@@ -4,7 +4,7 @@ import pytest
 import torch
 from making import chain, fork
 
-from legacy_nn import nn
+from legacy_nn import LayerError, nn
 from legacy_nn.compiling import CompileWarning, rewriting, whole
 from legacy_nn.packages.fast_neural_style import InstanceNormalization
 
@@ -100,3 +100,12 @@ def test_shapes_beyond_the_limit_run_uncompiled(agree, monkeypatch, graphs_as_th
 def test_an_unknown_backend_is_reported_at_once():
     with pytest.raises(Exception, match="Invalid backend"):
         nn.Tanh().compile(backend="inducter")
+
+
+@pytest.mark.slow
+def test_a_bad_index_does_not_end_the_process():
+    model, indices = chain(nn.LookupTable(30, 512), nn.Tanh()).evaluate(), torch.randint(1, 31, (64, 64))
+    model.compile(options={"cpp.threads": 2}).forward(indices)
+    indices[-1, -1] = 31
+    with pytest.raises(LayerError, match=r"indices must lie in 1\.\.30"):
+        model.forward(indices)
