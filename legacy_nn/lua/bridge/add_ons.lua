@@ -91,9 +91,19 @@ function extras.rnn(rnn)
       return sum
    end
 
+   -- A class of another kind that keeps `sharedClones` may borrow these, and expects them to reach its clones.
+   local Recurrent, lent = torch.getmetatable('nn.AbstractRecurrent'), {}
+   for _, name in ipairs{'training', 'evaluate', 'reinforce'} do
+      local ours = Recurrent[name]
+      lent[name] = function(self, ...)
+         if torch.isTypeOf(self, Recurrent) then return ours(self, ...) end
+         for _, clone in pairs(self.sharedClones) do clone[name](clone, ...) end
+         return nn.Container[name](self, ...)
+      end
+   end
    -- Subclasses call `recycle` to move old steps' modules on. Ours stay where they are.
-   host.supply(torch.getmetatable('nn.AbstractRecurrent'), {recycle = do_nothing})
-   host.supply(torch.getmetatable('nn.AbstractRecurrent'), rnn)
+   host.supply(Recurrent, {recycle = do_nothing}, lent)
+   host.supply(Recurrent, rnn)
 end
 
 local members = rawget(_G, rock) or {}

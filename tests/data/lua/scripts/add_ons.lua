@@ -78,3 +78,11 @@ local nested = {wave(2), {wave(3)}}
 local views = rnn.recursiveSet(rnn.recursiveNew(nested), nested)
 views[2][1]:fill(1)
 show(rnn.recursiveSum(nested), first:get(1).recursiveCopy(nil, nested)[2][1])
+
+local Borrower = torch.class('nn.Borrower', 'nn.Container')
+Borrower.includingSharedClones = nn.AbstractRecurrent.includingSharedClones
+Borrower.evaluate = nn.AbstractRecurrent.evaluate
+local borrower = nn.Borrower():add(nn.Dropout())
+borrower.sharedClones = {nn.Dropout()}
+nn.Sequential():add(borrower):evaluate()
+print(borrower:get(1).train or borrower.sharedClones[1].train)
