@@ -22,7 +22,9 @@ local function find_source(name)
 end
 
 -- The user's own copy of these pure-Lua rocks is preferred. Each is recognised by one of its modules.
-local YIELDING = {pl = 'pl.utils', xlua = 'xlua', dok = 'dok', moses = 'moses', optim = 'optim.sgd'}
+local YIELDING = {
+   argcheck = 'argcheck', dok = 'dok', moses = 'moses', optim = 'optim.sgd', pl = 'pl.utils', xlua = 'xlua',
+}
 
 local function find_ours(name)
    local rock = name:match('^[^.]*')

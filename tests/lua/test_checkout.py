@@ -78,6 +78,20 @@ def test_parents_and_namespaces_are_found(repository):
     assert loaded(repository(a=child, deep__b=layer(3, "lab.Base")), "lab.Child").forward(X) == 3
 
 
+def test_methods_may_come_from_a_mixin_or_a_condition(repository):
+    mixin = "return function(class) function class:updateOutput(x) return x * self:factor() end end"
+    source = """
+        local Layer = torch.class('nn.Times', 'nn.Module')
+        local mix = require 'mixin'
+        mix(Layer)
+        if nn.Tanh then
+           math.randomseed(1)
+           function Layer:factor() return 6 end
+        end
+    """
+    assert loaded(repository(a=source, mixin=mixin)).forward(X) == 6
+
+
 def test_an_old_style_module_is_found(repository):
     helpers = "module('helpers', package.seeall) function three() return math.sqrt(9) end"
     folder = repository(a="local h = require 'helpers'" + layer("h.three()"), helpers=helpers)

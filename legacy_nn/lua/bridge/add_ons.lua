@@ -59,10 +59,17 @@ function extras.cudnn(cudnn)
    end
 end
 
--- Other layers call stn's C. A repository with a sampler of its own may have other C under the same names.
+-- Other layers call stn's C. Lua that stands in for stn's own layer comes with other C under the same names.
 function extras.stn()
    if host.is_reserved('nn.BilinearSamplerBHWD') then return end
-   local Sampler, functions = nn.BilinearSamplerBHWD, torch.Tensor.nn
+   local functions = torch.Tensor.nn
+
+   local function Sampler()
+      if host.defined_in_lua(torch.getmetatable('nn.BilinearSamplerBHWD'), 'updateOutput') then
+         host.fail('this nn.BilinearSamplerBHWD calls C or CUDA code that legacy_nn does not have')
+      end
+      return nn.BilinearSamplerBHWD()
+   end
 
    function functions.BilinearSamplerBHWD_updateOutput(layer, images, grids)
       layer.output:copy(Sampler():forward{images, grids})

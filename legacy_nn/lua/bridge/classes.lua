@@ -116,6 +116,7 @@ end
 
 -- Gives one of our classes methods that only Lua sees. Our subclasses of it do not inherit `private` ones.
 function host.supply(class, inherited, private)
+   if not stock[class] then return end
    for key, method in pairs(inherited) do stock[class].inherited[key] = method end
    for key, method in pairs(private or {}) do stock[class].private[key] = method end
    for _, entry in pairs(stock) do

@@ -38,6 +38,21 @@ host.supply(Container, {
    rethrowErrors = function(_, module, _, method, ...) return module[method](module, ...) end,
 })
 
+host.supply(python.Decorator, {decorate = function(class)
+   function class:updateOutput(input)
+      self.output = self.modules[1]:updateOutput(input)
+      return self.output
+   end
+
+   function class:updateGradInput(...)
+      self.gradInput = self.modules[1]:updateGradInput(...)
+      return self.gradInput
+   end
+
+   function class:accGradParameters(...) self.modules[1]:accGradParameters(...) end
+   function class:accUpdateGradParameters(...) self.modules[1]:accUpdateGradParameters(...) end
+end})
+
 -- Between two Lua layers there is no need for Python, nor for copies of their results.
 local function forward(self, ...) return self:updateOutput(...) end
 

@@ -81,6 +81,7 @@ def _load_nn(runtime: Runtime) -> Any:
 
     python = {
         "bases": runtime.table([runtime.classes.table_of(cls) for cls in (nn.Module, nn.Container, nn.Criterion)]),
+        "Decorator": runtime.classes.table_of(nn.Decorator),
         "tables": _functions_of(runtime, nn.tables),
         "Jacobian": _functions_of(runtime, nn.Jacobian),
         "SparseJacobian": _functions_of(runtime, nn.SparseJacobian),

@@ -137,7 +137,7 @@ function host.release(t)
    backing[t], classes[t], proxies[object] = nil, nil, nil
 end
 
-function torch.pointer(value) return raw.pointer(backing[value] or value) end
+function torch.pointer(value) return backing[value] and python.address(backing[value]) or raw.pointer(value) end
 
 -- The table library ---------------------------------------------------------------------------------
 

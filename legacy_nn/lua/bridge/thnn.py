@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from ..runtime import Runtime
 
 _WINDOW = "kW kH dW dH padW padH"
+_VOLUME = "kT kW kH dT dW dH padT padW padH"
+_LINKS = "connTable nInputPlane nOutputPlane dW dH"
 # For each layer, what updateOutput, updateGradInput and accGradParameters take after the arguments that all have.
 # The words are the layer's fields, and `_` is scratch memory. One list serves the first two.
 _LAYERS = {
@@ -25,6 +27,7 @@ _LAYERS = {
     "HardTanh": "min_val max_val inplace",
     "LeakyReLU": "negval inplace",
     "SoftPlus": "beta threshold | output beta threshold",
+    "GatedLinear": "dim",
     "Sqrt": "eps | output",
     "Threshold": "threshold val inplace",
     "PReLU": "weight nOutputPlane | weight nOutputPlane | _ weight gradWeight _ _ nOutputPlane",
@@ -39,6 +42,13 @@ _LAYERS = {
     "SpatialAveragePooling": f"{_WINDOW} ceil_mode count_include_pad",
     "SpatialMaxPooling": f"indices {_WINDOW} ceil_mode",
     "SpatialDilatedMaxPooling": f"indices {_WINDOW} dilationW dilationH ceil_mode",
+    "SpatialAdaptiveAveragePooling": "W H |",
+    "SpatialConvolutionMap": f"weight bias {_LINKS} | weight bias {_LINKS} | gradWeight gradBias {_LINKS}",
+    "SpatialSubSampling": "weight bias kW kH dW dH | weight kW kH dW dH | gradWeight gradBias kW kH dW dH",
+    "VolumetricConvolutionMM": f"weight bias _ {_VOLUME} | weight _ _ {_VOLUME} | gradWeight gradBias _ {_VOLUME}",
+    "VolumetricMaxPooling": f"indices {_VOLUME} ceil_mode",
+    "VolumetricReplicationPadding": "pleft pright ptop pbottom pfront pback",
+    "SpatialUpSamplingBilinear": "oheight owidth",
     "SpatialUpSamplingNearest": "scale_factor",
     "SpatialReflectionPadding SpatialReplicationPadding": "pad_l pad_r pad_t pad_b",
 }
@@ -51,11 +61,13 @@ _CRITERIA = {
     "MultiMarginCriterion": "sizeAverage p weights margin",
     "MultiLabelMarginCriterion": "_ sizeAverage",
 }
+_OUR_NAMES = {"GatedLinear": "GatedLinearUnit", "VolumetricConvolutionMM": "VolumetricConvolution"}
 _RUNNING = "running_mean running_var _ _ train"
 
 
 def _signatures() -> dict[str, str]:
     found = {
+        "LookupTable_accGradParameters": "input gradOutput gradWeight _ _ _ shouldScaleGradByFreq paddingValue scale",
         "BatchNormalization_updateOutput": f"input output weight bias {_RUNNING} momentum eps",
         "BatchNormalization_backward": f"input gradOutput gradInput gradWeight gradBias weight {_RUNNING} scale eps",
     }
@@ -77,7 +89,7 @@ _SIGNATURES = _signatures()
 
 def _stand_in(name: str, fields: dict[str, Any]) -> Any:
     """One of our layers with these fields, for one call."""
-    layer = object.__new__(getattr(nn, name))
+    layer = object.__new__(getattr(nn, _OUR_NAMES.get(name, name)))
     vars(layer).update({key: value for key, value in fields.items() if value is not None and not callable(value)})
     if "weight" not in vars(layer) and "gradWeight" in fields:
         layer.weight, layer.bias = fields["gradWeight"], fields.get("gradBias")
@@ -109,6 +121,18 @@ def _deliver(target: Any, value: Any, inplace: bool = False) -> None:
             resize(target, value.shape).copy_(value)
 
 
+def _complete(layer: Any, input: Tensor, gradOutput: Any) -> None:
+    """Give `layer` the settings that the C read from the sizes of its tensors."""
+    if isinstance(layer, nn.TemporalConvolution):
+        layer.inputFrameSize, layer.outputFrameSize = input.shape[-1], len(layer.weight)
+    elif isinstance(layer, nn.SpatialConvolutionMap):
+        layer.kH, layer.kW = layer.weight.shape[-2:]
+    elif isinstance(layer, nn.SpatialSubSampling):
+        layer.nInputPlane = len(layer.weight)
+    elif isinstance(layer, nn.SpatialAdaptiveAveragePooling) and gradOutput is not None:
+        layer.H, layer.W = gradOutput.shape[-2:]
+
+
 def _call_thnn(function: str, *arguments: Any) -> None:
     name, method = function.split("_")
     words = _SIGNATURES[function].split()
@@ -121,8 +145,7 @@ def _call_thnn(function: str, *arguments: Any) -> None:
         name = {4: "SpatialBatchNormalization", 5: "VolumetricBatchNormalization"}.get(input.dim(), name)
         fields |= {"momentum": 0, "bias": fields["gradBias"]} if method == "backward" else {}
     layer = _stand_in(name, {"divide": True} | fields)
-    if name == "TemporalConvolution":
-        layer.inputFrameSize, layer.outputFrameSize = input.shape[-1], len(layer.weight)
+    _complete(layer, input, fields.get("gradOutput"))
     second = fields.get("target", fields.get("gradOutput"))
     value = _compute(layer, method, input, second, fields.get("scale", 1), "output" in fields)
     _deliver(result, value, bool(fields.get("inplace")))

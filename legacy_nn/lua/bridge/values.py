@@ -104,6 +104,7 @@ class Values:
             "put": self._put,
             "keys": lambda holder: runtime.table([self.to_lua(key, holder) for key in holder.places()]),
             "length": lambda holder: holder.length(),
+            "address": lambda holder: id(holder.value),
             "reclassify": lambda fields, table: runtime.classes.reclassify(fields.value, table),
             "release": self._release,
         }

@@ -14,7 +14,6 @@ from ...nn.core.assumptions import AssumptionWarning
 from ...t7.errors import printable
 from ...t7.values import LuaObject, TorchObject
 from ..bridge import packages
-from ..bridge.into_python import SPECIAL_NAMES
 from ..crossing import from_text, to_text
 from ..errors import LuaError
 from ..runtime import Runtime
@@ -49,6 +48,7 @@ class Checkout:
         runtime.saved_classes, runtime.torch.cuda_is_cpu = self, True
         self._compiled: dict[SourceFile, Any] = {}
         self._results: dict[Statement, Any] = {}
+        self._failures: dict[Statement, str] = {}
         self._tables: dict[Statement, Any] = {}
         self._chosen: dict[Any, type | None] = {}
         self._patches: dict[str, list[Statement]] | None = None
@@ -105,8 +105,11 @@ class Checkout:
         for name, statements in self._apply_patches().items():
             owner, _, method = name.rpartition(".")
             bases = (base for cls in classes for base in cls.__mro__ if vars(base).get("_typename") == owner)
-            if any(hasattr(base, SPECIAL_NAMES.get(method, method)) for base in bases) and method != "__init":
-                self._warn_unless_opened(self._index.only(name, statements), f"{name} is replaced by")
+            if any(hasattr(base, method) for base in bases) and method not in ("reset", "clearState"):
+                statement = self._index.only(name, statements)
+                if statement in self._failures:
+                    raise LuaError(f"cannot replace {name}: {printable(self._failures[statement], 1000)}")
+                self._warn_unless_opened(statement, f"{name} is replaced by")
         self._runtime.classes.loaded(objects)
 
     def _apply_patches(self) -> dict[str, list[Statement]]:
@@ -118,7 +121,7 @@ class Checkout:
                 statements = [found for found in statements if not self._index.is_test(found)]
                 if statements and registry.classes_named(owner) and not self._definitions(owner):
                     self._patches[name] = statements
-                    self._run(self._index.narrowed(statements)[0])
+                    self._try(self._index.narrowed(statements)[0])
         return self._patches
 
     def _warn_unless_opened(self, statement: Statement, what: str) -> None:
@@ -178,15 +181,18 @@ class Checkout:
 
     def _class_table(self, definition: Statement) -> Any:
         self._index.open(definition.file)
-        try:
-            self._run(definition)
-        except LuaError as error:
-            # Without all of its methods, the class must not be used, now or later.
-            self._results[definition] = self._results.get(definition) or str(error)
-        if failure := self._results[definition]:
+        self._try(definition)
+        # Without all of its methods, the class must not be used, now or later.
+        if failure := self._results.get(definition) or self._failures.get(definition):
             raise LuaError(f"cannot define {definition.class_name}: {printable(failure, 1000)}")
         self._runtime.call(self._host.publish, self._tables[definition])
         return self._tables[definition]
+
+    def _try(self, statement: Statement) -> None:
+        try:
+            self._run(statement)
+        except LuaError as error:
+            self._failures.setdefault(statement, str(error))
 
     def _run(self, *wanted: Statement) -> Any:
         """Run `wanted` and what it needs, in the order of their file, and give the result of the first."""

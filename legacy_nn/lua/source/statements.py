@@ -143,8 +143,13 @@ class SourceFile:
             is_wrapper = node.type == "do_statement" or any(map(_makes_class, syntax.outermost_blocks(node)))
             if is_wrapper:
                 self._unwrap(node, scope)
-            elif not node.has_error and _may_define(node, is_outermost=block.parent is None):
+            elif not node.has_error and (_may_define(node, block.parent is None) or self._given_classes(node, scope)):
                 self._statement(node, scope)
+
+    def _given_classes(self, node: Node, scope: dict[str, Variable]) -> list[Node]:
+        """The file's classes that a call is given, so that it can add methods to them."""
+        given = arguments(node) if node.type == "function_call" else []
+        return [name for name in given if text(name) in scope and scope[text(name)].alias in self._classes]
 
     def _unwrap(self, node: Node, scope: dict[str, Variable]) -> None:
         """Take the statements out of a block, condition or function that has a class inside."""
@@ -163,7 +168,7 @@ class SourceFile:
         self.statements.append(statement)
         aliases = self._aliases(statement, values or [node])
         scope |= declared
-        for target in _changed(node):
+        for target in _changed(node) or self._given_classes(node, scope):
             self._note_change(statement, syntax.path_of(target), scope)
         for target, alias in zip(targets, aliases, strict=False):
             if statement.class_name and target.type == "identifier" and text(target) not in scope:
@@ -240,11 +245,15 @@ def _may_define(node: Node, is_outermost: bool) -> bool:
     if sides(node)[0]:
         return True
     inside = list(syntax.executed(node))
-    calls = (
-        inner for inner in inside if inner.type == "function_call" and inner.parent and inner.parent.type == "block"
+    kinds = {inner.type for inner in inside}
+    if "goto_statement" in kinds or ("break_statement" in kinds and not is_outermost):
+        return False
+    if any(inner.type == "function_declaration" and not syntax.is_local(inner) for inner in inside):
+        return True
+    statements = (part for inner in inside if inner.type == "block" for part in parts(inner))
+    return bool(_changed(node)) and all(
+        callee(call) in _HARMLESS for call in statements if call.type == "function_call"
     )
-    jumps = any(inner.type in ("goto_statement", "label_statement", "break_statement") for inner in inside)
-    return bool(_changed(node)) and not jumps and all(callee(call) in _HARMLESS for call in calls)
 
 
 def _changed(node: Node) -> list[Node]:

@@ -39,3 +39,18 @@ local loss = torch.Tensor(1)
 call('SmoothL1Criterion_updateOutput', x, x * 3, loss, true)
 call('SmoothL1Criterion_updateGradInput', x, x * 3, dx, true)
 show('SmoothL1Criterion', loss, dx)
+
+local indices, pooled = torch.LongTensor(), torch.Tensor()
+call('SpatialMaxPooling_updateOutput', x, pooled, indices, 2, 2, 2, 2, 0, 0, false)
+call('SpatialMaxUnpooling_updateOutput', pooled, y, indices, 4, 4)
+call('SpatialMaxUnpooling_updateGradInput', pooled, x * 2, dx, indices, 4, 4)
+show('SpatialMaxUnpooling', y, dx)
+
+call('SpatialUpSamplingBilinear_updateOutput', x, y, 5, 7)
+call('SpatialUpSamplingBilinear_updateGradInput', y, dx, 2, 2, 4, 4, 5, 7)
+show('SpatialUpSamplingBilinear', y, dx)
+
+local words = torch.LongTensor{3, 1, 3}
+call('LookupTable_accGradParameters', words, weight, gradWeight, torch.IntTensor(), nil, nil, true, 1, 0.5)
+call('LookupTable_renorm', words, weight, 1, 2)
+show('LookupTable', gradWeight, weight)
