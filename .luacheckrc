@@ -7,6 +7,7 @@ globals = {
    "arg", "bit", "collectgarbage", "coroutine", "debug", "dofile", "gcinfo", "getfenv", "getmetatable", "include", "io",
    "jit", "load", "loadfile", "loadstring", "math", "module", "newproxy", "os", "package", "pcall", "print", "python",
    "require", "setfenv", "string", "table", "tonumber", "tostring", "unpack", "xpcall", "_VERSION",
+   "ipairs", "next", "rawget", "rawlen", "rawset", "setmetatable",
    "import", "pairs", "print_new", "print_old", "setprintlevel",
-   "dok", "xerror", "xprint", "xrequire", "cutorch", "nn", "paths", "sys", "torch", "xlua",
+   "dok", "xerror", "xprint", "xrequire", "cutorch", "graph", "nn", "paths", "sys", "torch", "xlua",
 }

@@ -35,7 +35,8 @@ local CONVERTIBLE = {
 }
 for name in ([[BatchNormalization SpatialBatchNormalization VolumetricBatchNormalization SpatialConvolution
    SpatialDilatedConvolution SpatialFullConvolution VolumetricConvolution VolumetricFullConvolution SpatialMaxPooling
-   SpatialAveragePooling VolumetricMaxPooling VolumetricAveragePooling Tanh Sigmoid SoftMax LogSoftMax]]):gmatch('%a+') do
+   SpatialAveragePooling VolumetricMaxPooling VolumetricAveragePooling
+   Tanh Sigmoid SoftMax LogSoftMax]]):gmatch('%a+') do
    CONVERTIBLE[name] = true
 end
 

@@ -31,7 +31,8 @@ end
 local watched = setmetatable({}, {__mode = 'k'})
 
 function host.watch(t, prefix)
-   if type(t) ~= 'table' or watched[t] or host.backing[t] or (t ~= _G and not python.has_members(prefix)) then return end
+   if type(t) ~= 'table' or watched[t] or host.backing[t] then return end
+   if t ~= _G and not python.has_members(prefix) then return end
    local metatable = debug.getmetatable(t) or {}
    if metatable.__metatable or metatable.__typename or type(metatable.__index) == 'table' then return end
    local fallback, asked = metatable.__index, {}
