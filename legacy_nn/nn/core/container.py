@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import operator
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, ClassVar, TypeVar
 
 from torch import Tensor
@@ -170,7 +170,7 @@ class Branching(Container):
     # The time before each module's latest forward, and after the last.
     _py_times: tuple[int, ...] = ()
 
-    def _forward_each(self, inputs: Sequence[Activity]) -> list[Activity]:
+    def _forward_each(self, inputs: Iterable[Activity]) -> list[Activity]:
         """The outputs of the first modules, one for each input."""
         outputs, times = [], [overwriting.now]
         for module, input in zip(self.modules, inputs, strict=False):
