@@ -26,17 +26,18 @@ def upsample(x: Tensor, scale_factor: int | None, size: tuple[int, ...] | None, 
         raise ValueError("a volume needs an output depth")
     if x.dtype != torch.float64:
         return F.interpolate(x, size, mode="bilinear" if x.dim() == 4 else "trilinear", align_corners=True)
-    for dim, length in enumerate(size, 2):
-        x = stretch(x.movedim(dim, -1), length).movedim(-1, dim)
-    return x.contiguous()
+    for dim in reversed(range(2, x.dim())):
+        x = stretch(x, size[dim - 2], dim)
+    return x
 
 
-def stretch(x: Tensor, length: int) -> Tensor:
-    """Interpolate along the last dimension, corners aligned. Torch7's coordinates are float32 even for doubles."""
-    last = x.shape[-1] - 1
+def stretch(x: Tensor, length: int, dim: int) -> Tensor:
+    """Interpolate along `dim`, corners aligned. Torch7's coordinates are float32 even for doubles."""
+    last = x.shape[dim] - 1
     position = torch.arange(length, dtype=torch.float32, device=x.device) * (last / max(length - 1, 1))
     before = position.long()
-    return torch.lerp(x[..., before], x[..., (before + 1).clamp(max=last)], (position - before).to(x.dtype))
+    fraction = (position - before).to(x.dtype).view(-1, *[1] * (x.dim() - dim - 1))
+    return torch.lerp(x.index_select(dim, before), x.index_select(dim, (before + 1).clamp(max=last)), fraction)
 
 
 def pixel_shuffle(x: Tensor, factor: int) -> Tensor:
