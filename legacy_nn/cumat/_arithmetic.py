@@ -37,7 +37,13 @@ class Arithmetic(Memory):
         return r
 
     def plus(self: Self, b: Self | float, i: Self | None = None, r: Self | None = None) -> Self:
-        """`plus(b, r)` is this + b, for a matrix or a number. `plus(beta, i, r)` is this + beta * i."""
+        """`plus(b, r)` is this + b. `plus(beta, i, r)` is this + beta * i.
+
+        Args:
+            b: (rows, cols) or a number, or with three arguments the factor beta.
+            i: With three arguments the matrix to add, (rows, cols). With two it is `r`.
+            r: Receives the result, (rows, cols). By default it is a new matrix.
+        """
         if i is None or r is None:
             return self._stock("plus", torch.add, r if i is None else i, b)
         if isinstance(b, Memory):
@@ -45,24 +51,54 @@ class Arithmetic(Memory):
         return self._stock("plus", torch.add, r, i, alpha=float(b))
 
     def minus(self: Self, b: Self | float, r: Self | None = None) -> Self:
+        """This - b.
+
+        Args:
+            b: (rows, cols), or a number.
+            r: Receives the result, (rows, cols). By default it is a new matrix.
+        """
         return self._stock("minus", torch.sub, r, b)
 
     def mul(self: Self, m: Self | float, r: Self | None = None) -> Self:
-        """Element by element. `dot` is the matrix product."""
+        """This * m, element by element. `dot` is the matrix product.
+
+        Args:
+            m: (rows, cols), or a number.
+            r: Receives the result, (rows, cols). By default it is a new matrix.
+        """
         return self._stock("mul", torch.mul, r, m)
 
     def div(self: Self, b: Self | float, r: Self | None = None) -> Self:
-        """This / b for a matrix, but as in the header, **b / this** for a number."""
+        """This / b for a matrix, but as in the header, **b / this** for a number.
+
+        Args:
+            b: (rows, cols), or a number.
+            r: Receives the result, (rows, cols). By default it is a new matrix.
+        """
         if isinstance(b, Memory):
             return self._stock("div", torch.div, r, b)
         return self._fused("div", formulas.inverse, r, -0.0, b)
 
     def plus_util(self: Self, alpha: float, beta: float, b: Self, r: Self | None = None) -> Self:
-        """alpha * this + beta * b."""
+        """alpha * this + beta * b.
+
+        Args:
+            alpha: The factor of this matrix.
+            beta: The factor of `b`.
+            b: (rows, cols).
+            r: Receives the result, (rows, cols). By default it is a new matrix.
+        """
         return self._fused("plus_util", formulas.weighted_sum, r, alpha, beta, b=b)
 
     def mul_plus(self: Self, m: Self | float, r: Self, alpha: float = 1, beta: float = 1) -> Self:
-        """r += alpha * beta * this * m, for a matrix or a number."""
+        """r += alpha * beta * this * m.
+
+        Args:
+            m: (rows, cols), or a number.
+            r: (rows, cols). It is added to, and returned.
+            alpha: A factor of the product.
+            beta: Another one. It does not scale `r`.
+        """
         self._operand("mul_plus", "r", r)
         if isinstance(m, Memory):
             return r._stock("mul_plus", torch.addcmul, r, self, m, value=alpha * beta)
@@ -81,19 +117,24 @@ class Arithmetic(Memory):
         return r
 
     def dot(self: Self, b: Self, r: Self | None = None) -> Self:
-        """The matrix product."""
+        """The matrix product this @ b.
+
+        Args:
+            b: (cols, n).
+            r: Receives the result, (rows, n). By default it is a new matrix.
+        """
         return self._product("dot", b, r)
 
     def dot_plus(self: Self, b: Self, r: Self) -> Self:
-        """r += this @ b."""
+        """r += this @ b, for `b` (cols, n) and `r` (rows, n). Returns `r`."""
         return self._product("dot_plus", b, r)
 
     def transpose_dot_plus(self: Self, b: Self, r: Self) -> Self:
-        """r += this.T @ b."""
+        """r += this.T @ b, for `b` (rows, n) and `r` (cols, n). Returns `r`."""
         return self._product("transpose_dot_plus", b, r, flip_a=True)
 
     def dot_transpose_plus(self: Self, b: Self, r: Self) -> Self:
-        """r += this @ b.T."""
+        """r += this @ b.T, for `b` (n, cols) and `r` (rows, n). Returns `r`."""
         return self._product("dot_transpose_plus", b, r, flip_b=True)
 
     def __add__(self: Self, b: Self | float) -> Self:

@@ -35,9 +35,24 @@ class Images(Memory):
         pad_bottom: int,
         outputDim: list[int] | None = None,
     ) -> Self:
-        """An image (h * w, channels) as one row for each window: (oh * ow, channels * filter_h * filter_w).
+        """This image, (h_size * w_size, channel_num), with one row for each of its oh * ow windows.
 
-        A list given as `outputDim` receives `[ow, oh]`, in place of the header's two references.
+        Args:
+            w_size: The width of the image.
+            h_size: Its height.
+            channel_num: Its number of planes.
+            filter_size_w: The width of a window.
+            filter_size_h: Its height.
+            stride_x: The step between windows across.
+            stride_y: The step down.
+            pad_left: Columns of zeros before the image.
+            pad_right: Columns after it.
+            pad_top: Rows above it.
+            pad_bottom: Rows below it.
+            outputDim: A list that receives `[ow, oh]`, in place of the header's two references.
+
+        Returns:
+            (oh * ow, channel_num * filter_size_h * filter_size_w).
         """
         y = sliding(h_size, filter_size_h, stride_y, pad_top, pad_bottom)
         x = sliding(w_size, filter_size_w, stride_x, pad_left, pad_right)
@@ -61,7 +76,24 @@ class Images(Memory):
         pad_top: int,
         pad_bottom: int,
     ) -> Self:
-        """The adjoint of `im2col`: overlapping windows add up."""
+        """The adjoint of `im2col`, for a matrix of the shape that it gives. Overlapping windows add up.
+
+        Args:
+            w_size: The width of the image.
+            h_size: Its height.
+            channel_num: Its number of planes.
+            filter_size_w: The width of a window.
+            filter_size_h: Its height.
+            stride_x: The step between windows across.
+            stride_y: The step down.
+            pad_left: Columns of zeros before the image.
+            pad_right: Columns after it.
+            pad_top: Rows above it.
+            pad_bottom: Rows below it.
+
+        Returns:
+            (h_size * w_size, channel_num).
+        """
         y = sliding(h_size, filter_size_h, stride_y, pad_top, pad_bottom)
         x = sliding(w_size, filter_size_w, stride_x, pad_left, pad_right)
         taps, windows = y.window * x.window, y.windows * x.windows
@@ -84,7 +116,25 @@ class Images(Memory):
         padTop: int,
         padBottom: int,
     ) -> Self:
-        """Max pooling of columns laid out as (depth, height, width). Sizes round down, and padding never wins."""
+        """Max pooling of these images, (depth * height * width, batch_size). Sizes round down, and padding never wins.
+
+        Args:
+            batch_size: The number of images, which are the columns.
+            width: The width of an image.
+            height: Its height.
+            depth: Its number of planes.
+            windowWidth: The width of a window.
+            windowHeight: Its height.
+            strideX: The step between windows across.
+            strideY: The step down.
+            padLeft: Columns of padding before the image, fewer than a window has.
+            padRight: Columns after it.
+            padTop: Rows above it.
+            padBottom: Rows below it.
+
+        Returns:
+            (depth * oh * ow, batch_size), for oh * ow windows.
+        """
         y = _pooling_axis(height, windowHeight, strideY, padTop, padBottom)
         x = _pooling_axis(width, windowWidth, strideX, padLeft, padRight)
         images = self._operand("pooling", "the images", self, (depth * height * width, batch_size))
@@ -107,7 +157,26 @@ class Images(Memory):
         padTop: int,
         padBottom: int,
     ) -> Self:
-        """The gradient of `pooling` for this input, given `dzdy` for its output. The first maximum takes a tie."""
+        """The gradient of `pooling` for this input. The first maximum takes a tie.
+
+        Args:
+            batch_size: The number of images, which are the columns.
+            dzdy: The output's gradient, (depth * oh * ow, batch_size), or its flat values in column order.
+            width: The width of an image.
+            height: Its height.
+            depth: Its number of planes.
+            windowWidth: The width of a window.
+            windowHeight: Its height.
+            strideX: The step between windows across.
+            strideY: The step down.
+            padLeft: Columns of padding before the image, fewer than a window has.
+            padRight: Columns after it.
+            padTop: Rows above it.
+            padBottom: Rows below it.
+
+        Returns:
+            (depth * height * width, batch_size).
+        """
         y = _pooling_axis(height, windowHeight, strideY, padTop, padBottom)
         x = _pooling_axis(width, windowWidth, strideX, padLeft, padRight)
         planes, windows = batch_size * depth, y.windows * x.windows

@@ -33,7 +33,14 @@ class Memory:
         device: torch.device | str | None = None,
         dtype: torch.dtype | None = None,
     ) -> None:
-        """A matrix of zeros, by default float32 on the GPU if there is one; or, given a matrix, a copy of it."""
+        """A matrix of zeros, or a copy of another.
+
+        Args:
+            rows: The number of rows, or the matrix to copy.
+            cols: The number of columns.
+            device: By default the copied matrix's, or else the GPU if there is one.
+            dtype: By default the copied matrix's, or else float32.
+        """
         if isinstance(rows, Memory):
             self.tensor = rows._copied().to(device=device, dtype=dtype)
         else:
@@ -91,10 +98,12 @@ class Memory:
 
     @property
     def rows(self) -> int:
+        """The number of rows."""
         return self.tensor.shape[0]
 
     @property
     def cols(self) -> int:
+        """The number of columns."""
         return self.tensor.shape[1]
 
     @property
@@ -103,35 +112,48 @@ class Memory:
         return self.tensor
 
     def getRows(self) -> int:
+        """`rows`."""
         return self.rows
 
     def getCols(self) -> int:
+        """`cols`."""
         return self.cols
 
     def new_matrix(self, rows: int, cols: int) -> None:
-        """Change to new zeros of this shape, unless the shape is the same."""
+        """Change to new zeros (`rows`, `cols`), unless the shape is the same."""
         if (rows, cols) != self.tensor.shape:
             self.tensor, self.mHost = matrices.empty(self.tensor, rows, cols).zero_(), None
 
     def del_matrix(self) -> None:
+        """Change to a matrix (0, 0), and drop the host copy."""
         self.tensor, self.mHost = matrices.empty(self.tensor, 0, 0), None
 
     def memMallocDevice(self) -> None:
+        """Change to new zeros of the same shape."""
         self.tensor = matrices.empty(self.tensor, self.rows, self.cols).zero_()
 
     def memMallocHost(self) -> None:
+        """Make the host copy, `mHost` (rows, cols), new zeros."""
         self.mHost = torch.zeros(self.cols, self.rows, dtype=self.tensor.dtype, device="cpu").t()
 
     def memDeviceToHost(self) -> None:
+        """Copy the matrix to `mHost` (rows, cols)."""
         self.mHost = matrices.column_major(self.tensor.detach()).to("cpu", copy=True)
 
     def memHostToDevice(self) -> None:
+        """Copy `mHost` (rows, cols) to the matrix."""
         if self.mHost is None:
             raise ValueError("memHostToDevice: there is no host copy: call memSetHost(i, j, value) first")
         self._set("memHostToDevice", self.tensor, self.mHost)
 
     def memSetHost(self, i: Any, j: int | None = None, val: float | None = None) -> None:
-        """`(i, j, val)` sets an element of the host copy, for `memHostToDevice`. `(values)` sets the matrix itself."""
+        """`(i, j, val)` sets an element of the host copy, for `memHostToDevice`. `(values)` sets the matrix itself.
+
+        Args:
+            i: The element's row, or the values as `memSetDevice` takes them.
+            j: The element's column.
+            val: Its value.
+        """
         if j is None or val is None:
             return self._set("memSetHost", self.tensor, i)
         self._check_element("memSetHost", i, j)
@@ -141,28 +163,33 @@ class Memory:
         self.mHost[i, j] = val
 
     def memSetDevice(self, v: Any) -> None:
+        """Take the values `v`: a CuMat or a tensor (rows, cols), or flat values in column order."""
         self._set("memSetDevice", self.tensor, v)
 
     def memSetDeviceRow(self, v: Any, row_index: int) -> None:
+        """Set the row `row_index` to `v`: `cols` values, flat or as one row or column."""
         _check_range("memSetDeviceRow", row_index, 1, self.rows)
         self._set("memSetDeviceRow", self.tensor.narrow(0, row_index, 1), v)
 
     def memSetDeviceCol(self, v: Any, col_index: int) -> None:
+        """Set the column `col_index` to `v`: `rows` values, flat or as one row or column."""
         _check_range("memSetDeviceCol", col_index, 1, self.cols)
         self._set("memSetDeviceCol", self.tensor.narrow(1, col_index, 1), v)
 
     def toHostArray(self) -> None:
+        """Copy the matrix to `mHost`, and to the list `mHostArray` in column order."""
         self.memDeviceToHost()
         self.mHostArray = self.tensor.t().flatten().tolist()
 
     def fromHostArray(self) -> None:
+        """Copy the rows * cols values of `mHostArray` to the matrix and to `mHost`."""
         if self.mHostArray is None:
             raise ValueError("fromHostArray: mHostArray has not been set")
         self._set("fromHostArray", self.tensor, self.mHostArray)
         self.memDeviceToHost()
 
     def copy(self, a: Memory) -> None:
-        """Take the values of `a`, which has this shape."""
+        """Take the values of `a` (rows, cols)."""
         self._set("copy", self.tensor, self._operand("copy", "a", a))
 
     def assign(self: Self, a: Memory) -> Self:
@@ -173,18 +200,20 @@ class Memory:
         return self
 
     def fill(self, a: float) -> None:
+        """Set every element to the number `a`."""
         self.tensor.fill_(a)
 
     def ones(self) -> None:
+        """Set every element to 1."""
         self.fill(1)
 
     def sliceRows(self: Self, offset: int, len: int) -> Self:
-        """A copy of `len` rows from `offset` on."""
+        """A copy of `len` rows from `offset` on, (len, cols)."""
         _check_range("sliceRows", offset, len, self.rows)
         return self._wrapping(self._wrapping(self.tensor.narrow(0, offset, len))._copied())
 
     def joinRows(self, a: Memory, offset: int, len: int) -> None:
-        """Write `a` over `len` rows from `offset` on."""
+        """Write `a` (len, cols) over `len` rows from `offset` on."""
         _check_range("joinRows", offset, len, self.rows)
         self._set("joinRows", self.tensor.narrow(0, offset, len), self._operand("joinRows", "a", a, (len, self.cols)))
 
