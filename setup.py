@@ -36,7 +36,9 @@ def architecture_flags():
     else:
         known = {int(number) for number in re.findall(r"\d+", nvcc("--list-gpu-code"))}
         chosen = known & {min(number for number in known if number >= 70), 80, 90}
-    machine_code = [f"-gencode=arch=compute_{number},code=sm_{number}" for number in sorted(chosen)]
+    # Hopper's own tensor core instructions need the target 90a, which runs on every sm_90 card.
+    targets = ["90a" if number == 90 else number for number in sorted(chosen)]
+    machine_code = [f"-gencode=arch=compute_{target},code=sm_{target}" for target in targets]
     return [*machine_code, f"-gencode=arch=compute_{max(chosen)},code=compute_{max(chosen)}"]
 
 

@@ -4,6 +4,7 @@
 #include <cuda_runtime_api.h>
 
 #include <cstdint>
+#include <functional>
 
 namespace legacy_nn {
 
@@ -39,5 +40,8 @@ struct View : Pointer {
 
 using Vector = View<1>;
 using Matrix = View<2>;
+
+// Gives scratch memory for this many elements of the launch's type, valid for the work now being queued.
+using Allocate = std::function<Pointer(int64_t)>;
 
 }  // namespace legacy_nn

@@ -60,14 +60,19 @@ void bind_shortcuts(py::module_& module) {
 void bind_matrices(py::module_& module) {
   module.def("argmax_columns", &argmax_columns);
   module.def("copy_across", &copy_across);
-  module.def("softmax_columns", &softmax_columns);
+  module.def("softmax_columns", [](const Launch& on, Matrix out, py::handle x) {
+    softmax_columns(on, out, x.cast<Matrix>(), Scratch{x});
+  });
 }
 
 void bind_patches(py::module_& module) {
   module.def("im2col", &im2col);
   module.def("col2im", &col2im);
   module.def("max_pool", &max_pool);
-  module.def("max_pool_backward", &max_pool_backward);
+  module.def("max_pool_backward",
+             [](const Launch& on, Pointer out, py::handle images, Pointer grad, int64_t planes, Axis y, Axis x) {
+               max_pool_backward(on, out, images.cast<Pointer>(), grad, planes, y, x, Scratch{images});
+             });
 }
 
 void bind_probe(py::module_& module) { module.def("probe", &probe); }

@@ -6,6 +6,7 @@
 #pragma once
 
 #include <array>
+#include <tuple>
 #include <vector>
 
 #include "arguments.h"
@@ -19,16 +20,22 @@ using Tiling = std::array<std::array<int, 4>, 2>;
 // The tile sizes that fit this card's shared memory.
 std::vector<int> fft_sizes(int device);
 
-// spectra = the transform of each tile of `planes` (batch, channels, height, width), which is contiguous.
-void fft_forward(const Launch& on, View<3> spectra, View<4> planes, int size, const Tiling& tiling);
+// Spectra, the contiguous planes (batch, channels, height, width) that they belong to, and how those are cut.
+// The planes have the launch's type, which is not float64.
+using Tiled = std::tuple<View<3>, View<4>, Tiling>;
 
-// planes = bias (channels, or null) + the tiles whose transforms are `spectra`, each a product of two from fft_forward.
-// The tiles must cover the planes. Neighbours may overlap by up to half their extent, and are then added.
-void fft_inverse(const Launch& on, View<4> planes, View<3> spectra, Pointer bias, int size, const Tiling& tiling);
+// In each of one or two jobs, spectra = the transform of each tile of the planes.
+void fft_forward(const Launch& on, int size, const std::vector<Tiled>& jobs);
 
-// At each frequency, with ᴴ for the conjugate transpose:
-void fft_product_output(const Launch& on, View<3> out, View<3> imgs, View<3> filters);     // imgs @ filtersᴴ
-void fft_product_imgs_grad(const Launch& on, View<3> out, View<3> grad, View<3> filters);  // grad @ filters
-void fft_product_filters_grad(const Launch& on, View<3> out, View<3> grad, View<3> imgs);  // gradᴴ @ imgs
+// planes = bias (channels, or null) + the tiles whose transforms are the spectra, each a product of two from
+// fft_forward. The tiles must cover the planes. In float32 and without a bias, neighbours may overlap by up to half
+// their extent, and are then added.
+void fft_inverse(const Launch& on, int size, const Tiled& job, Pointer bias);
+
+// At each frequency: imgs @ filtersᴴ, grad @ filters and gradᴴ @ imgs, with ᴴ for the conjugate transpose.
+// Unless `precise`, the factors may be rounded to TF32.
+void fft_product_output(const Launch& on, View<3> out, View<3> imgs, View<3> filters, bool precise);
+void fft_product_imgs_grad(const Launch& on, View<3> out, View<3> grad, View<3> filters, bool precise);
+void fft_product_filters_grad(const Launch& on, View<3> out, View<3> grad, View<3> imgs, bool precise);
 
 }  // namespace legacy_nn

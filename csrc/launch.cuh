@@ -56,6 +56,12 @@ void dispatch_floating(Dtype dtype, Body&& body) {
   }
 }
 
+// Calls `body` with the flag as a constant.
+template <typename Body>
+void dispatch_flag(bool flag, Body&& body) {
+  flag ? body(std::true_type{}) : body(std::false_type{});
+}
+
 // The type in which elements of type T are computed and summed.
 template <typename T>
 using Wide = std::conditional_t<std::is_same_v<T, double>, double, float>;

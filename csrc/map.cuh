@@ -35,54 +35,65 @@ __device__ __forceinline__ uint32_t philox(uint64_t key, uint64_t counter, int w
   return word == 0 ? a : word == 1 ? b : word == 2 ? c : d;
 }
 
-template <int N>
-constexpr int kPacksPerThread = N == 1 ? 4 : 1;
+template <typename T, int N>
+constexpr int kPacksPerThread = N > 1 ? 1 : sizeof(T) == 2 ? 8 : 4;
 
-// A block owns a tile of blockDim.y rows. `tiles` of them lie side by side.
+// A block owns a tile, and `tiles` of them lie side by side. A thread's packs are in one row, or in one column if the
+// block spans the rows and goes `downwards`.
 template <typename F, typename T, int N>
-__global__ void __launch_bounds__(kThreads) map_kernel(Operands<F, Wide<T>> operands, unsigned tiles) {
+__global__ void __launch_bounds__(kThreads) map_kernel(Operands<F, Wide<T>> operands, unsigned tiles, bool downwards) {
   using W = Wide<T>;
+  constexpr int kTurns = kPacksPerThread<T, N>;
   const Matrix* const outputs = operands.matrices;
   const Matrix* const inputs = outputs + F::kOutputs;
-  const int64_t row = int64_t(blockIdx.x / tiles) * blockDim.y + threadIdx.y, packs = outputs[0].size[1] / N;
-  if (row >= outputs[0].size[0]) return;
-  const int64_t first = int64_t(blockIdx.x % tiles) * blockDim.x * kPacksPerThread<N> + threadIdx.x;
+  downwards &= N == 1;
+  const int64_t row = int64_t(blockIdx.x / tiles) * blockDim.y * (downwards ? kTurns : 1) + threadIdx.y;
+  const int64_t rows = outputs[0].size[0], packs = outputs[0].size[1] / N;
+  if (row >= rows) return;
+  const int64_t first = int64_t(blockIdx.x % tiles) * blockDim.x * kTurns + threadIdx.x;
+  const int left = min(downwards ? rows - row : packs - first, int64_t(kThreads * kTurns));
+  const int step = downwards ? blockDim.y : blockDim.x;
+  const auto walk = [&](const Matrix& m) {
+    return Walk<T, N>(m, row, first * N, downwards ? step : 0, downwards ? 0 : step * N);
+  };
   const uint64_t seed = F::kRandom ? *operands.seed : 0;
 
-  Pack<T, N> loaded[kPacksPerThread<N>][F::kInputs];
+  Pack<T, N> loaded[kTurns][F::kInputs];
 #pragma unroll
-  for (int turn = 0; turn < kPacksPerThread<N>; ++turn) {
-    const int64_t i = first + turn * blockDim.x;
-    if (i >= packs) break;
+  for (int m = 0; m < F::kInputs; ++m) {
+    if (N == 1 || inputs[m].stride[1] != 0) {
+      auto input = walk(inputs[m]);
 #pragma unroll
-    for (int m = 0; m < F::kInputs; ++m) {
-      if (N == 1 || inputs[m].stride[1] != 0) {
-        loaded[turn][m] = pack_at<T, N>(inputs[m], row, i);
-      } else {
-        const T repeated = pack_at<T, 1>(inputs[m], row, 0).at[0];
+      for (int turn = 0; turn < kTurns; ++turn)
+        if (turn * step < left) loaded[turn][m] = input.take();
+    } else {
+      const T repeated = pack_at<T, 1>(inputs[m], row, 0).at[0];
 #pragma unroll
-        for (int k = 0; k < N; ++k) loaded[turn][m].at[k] = repeated;
-      }
+      for (int k = 0; k < N; ++k) loaded[0][m].at[k] = repeated;
     }
   }
+  Walk<T, N> targets[F::kOutputs];
 #pragma unroll
-  for (int turn = 0; turn < kPacksPerThread<N>; ++turn) {
-    const int64_t i = first + turn * blockDim.x;
-    if (i >= packs) break;
+  for (int m = 0; m < F::kOutputs; ++m) targets[m] = walk(outputs[m]);
+#pragma unroll
+  for (int turn = 0; turn < kTurns; ++turn) {
+    if (turn * step >= left) break;
     Pack<T, N> results[F::kOutputs];
 #pragma unroll
     for (int k = 0; k < N; ++k) {
       W x[F::kInputs + 1], y[F::kOutputs];
 #pragma unroll
       for (int m = 0; m < F::kInputs; ++m) x[m] = W(loaded[turn][m].at[k]);
-      if constexpr (F::kRandom)
-        x[F::kInputs] = W(philox(seed, (row * packs + i) * 2 + k / 4, k % 4) >> 8) * W(0x1p-24);
+      if constexpr (F::kRandom) {
+        const int draw = turn * N + k;  // A thread makes at most eight.
+        x[F::kInputs] = W(philox(seed, (row * packs + first) * 2 + draw / 4, draw % 4) >> 8) * W(0x1p-24);
+      }
       F::apply(x, operands.scalars, y);
 #pragma unroll
       for (int m = 0; m < F::kOutputs; ++m) results[m].at[k] = T(y[m]);
     }
 #pragma unroll
-    for (int m = 0; m < F::kOutputs; ++m) pack_at<T, N>(outputs[m], row, i) = results[m];
+    for (int m = 0; m < F::kOutputs; ++m) targets[m].take() = results[m];
   }
 }
 
@@ -101,6 +112,17 @@ void map(const Launch& on, Operands<F> operands) {
   lay_along_memory(operands.matrices);
   const int64_t rows = operands.matrices[0].size[0], columns = operands.matrices[0].size[1];
   if (rows * columns == 0) return;
+  // A long line of odd length still goes in packs, and its last few elements in a launch of their own.
+  constexpr int64_t kLongLine = 1 << 22;
+  if (const int loose = columns % 8; loose && rows == 1 && columns > kLongLine && !F::kRandom) {
+    Operands<F> tail = operands;
+    for (Matrix& m : operands.matrices) m.size[1] -= loose;
+    for (Matrix& m : tail.matrices) {
+      m.address = m.as<char>() + (columns - loose) * m.stride[1] * element_size(on.dtype);
+      m.size[1] = loose;
+    }
+    return map(on, operands), map(on, tail);
+  }
   bool packable = is_packable(operands.matrices[0], on.dtype);
   for (const Matrix& m : operands.matrices) packable &= m.stride[1] == 0 || is_packable(m, on.dtype);
 
@@ -110,10 +132,14 @@ void map(const Launch& on, Operands<F> operands) {
     Operands<F, Wide<T>> typed{{}, {}, operands.seed};
     std::copy(std::begin(operands.matrices), std::end(operands.matrices), typed.matrices);
     std::copy(std::begin(operands.scalars), std::end(operands.scalars), typed.scalars);
-    const dim3 block = teams_for(columns / length, kPacksPerThread<length>, kThreads);
-    const unsigned tiles = blocks_for(columns / length, block.x * kPacksPerThread<length>);
-    const unsigned blocks = blocks_for(tiles * ceil_div(rows, block.y), 1);
-    map_kernel<F, T, length><<<blocks, block, 0, on.stream>>>(typed, tiles);
+    constexpr int kTurns = kPacksPerThread<T, length>;
+    // Along a short row, the threads of a warp would touch elements that are far apart.
+    const bool downwards = length == 1 && columns <= kThreads / 2;
+    const int across = downwards ? columns : power_of_two_for(ceil_div(columns / length, kTurns), kThreads);
+    const dim3 block(across, kThreads / across);
+    const unsigned tiles = blocks_for(columns / length, block.x * kTurns);
+    const unsigned blocks = blocks_for(tiles * ceil_div(rows, block.y * (downwards ? kTurns : 1)), 1);
+    map_kernel<F, T, length><<<blocks, block, 0, on.stream>>>(typed, tiles, downwards);
   });
   check_launch("map");
 }

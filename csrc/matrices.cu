@@ -10,7 +10,6 @@ namespace {
 
 constexpr int kTile = 64;
 constexpr int kTileLines = 8;
-constexpr int kKeptPacks = 4;
 
 // One block moves a square tile, reading along x's rows and writing along out's columns.
 template <typename T>
@@ -34,39 +33,105 @@ __global__ void __launch_bounds__(kTile* kTileLines) copy_across_kernel(Matrix o
     if (threadIdx.y + k * kTileLines < width && along < height) *target = tile[along][threadIdx.y + k * kTileLines];
 }
 
-// One team owns a row, and keeps as much of it as fits in registers. The rest is read again for each pass.
+// What softmax needs to know of some values: the largest, and the sum of exp(value - largest).
+template <typename W>
+struct Measure {
+  W largest, sum;
+};
+
+// A row that fits a team's registers takes one kernel. A longer one is cut into chunks, which are measured and, once
+// their measures are joined, read again.
+enum class Phase { whole, measure, write };
+
 template <typename T, int N>
-__global__ void __launch_bounds__(kLargestBlock) softmax_rows_kernel(Matrix out, Matrix x) {
+constexpr int kKeptPacks = N > 1 ? 4 : sizeof(T) == 8 ? 8 : 16;
+
+// One team owns one of the `chunks` of a row. `measures` is (rows, chunks).
+template <typename T, int N, Phase phase>
+__global__ void __launch_bounds__(phase == Phase::whole ? kLargestBlock : kThreads)
+    softmax_rows_kernel(Matrix out, Matrix x, Measure<Wide<T>>* measures, unsigned chunks) {
   using W = Wide<T>;
-  const int64_t row = team_row(), packs = row < x.size[0] ? x.size[1] / N : 0;
-  const auto load = [&](int64_t i) { return pack_at<T, N>(x, row, i); };
-  Pack<T, N> kept[kKeptPacks];
+  constexpr int kTurns = kKeptPacks<T, N>;
+  // Writing starts from the end, which the cache still holds.
+  const unsigned block = phase == Phase::write ? gridDim.x - 1 - blockIdx.x : blockIdx.x;
+  const int64_t row = phase == Phase::whole ? team_row() : block / chunks;
+  const int64_t first = (phase == Phase::whole ? 0 : int64_t(block % chunks) * kThreads * kTurns) + threadIdx.x;
+  const int left = row < x.size[0] ? min(x.size[1] / N - first, int64_t(kLargestBlock * kTurns)) : 0;
+  const auto each_turn = [&](auto use) {
 #pragma unroll
-  for (int turn = 0; turn < kKeptPacks; ++turn)
-    if (const int i = threadIdx.x + turn * blockDim.x; i < packs) kept[turn] = load(i);
-  const auto each_pack = [&](auto use) {
-#pragma unroll
-    for (int turn = 0; turn < kKeptPacks; ++turn)
-      if (const int i = threadIdx.x + turn * blockDim.x; i < packs) use(i, kept[turn]);
-    for_each_loaded<1>(threadIdx.x + kKeptPacks * blockDim.x, packs, blockDim.x, load, use);
+    for (int turn = 0; turn < kTurns; ++turn) {
+      if (turn * int(blockDim.x) >= left) break;
+      use(turn);
+    }
   };
 
+  Pack<T, N> loaded[kTurns];
+  auto source = team_walk<T, N>(x, row, first);
+#pragma unroll
+  for (int turn = 0; turn < kTurns; ++turn)
+    if (turn * int(blockDim.x) < left) loaded[turn] = source.take();
+
+  Measure<W> measure{-INFINITY, 0};
+  if constexpr (phase == Phase::write) {
+    measure = measures[row * chunks];
+  } else {
+    each_turn([&](int turn) {
+#pragma unroll
+      for (int k = 0; k < N; ++k) measure.largest = fmax(measure.largest, W(loaded[turn].at[k]));
+    });
+    measure.largest = team_reduce(measure.largest, [](W a, W b) { return fmax(a, b); });
+  }
+  // A chunk of nothing but -inf must not spoil its row.
+  const W shift = phase == Phase::measure && measure.largest == -INFINITY ? 0 : measure.largest;
+  W powers[kTurns][N], sum = 0;
+  each_turn([&](int turn) {
+#pragma unroll
+    for (int k = 0; k < N; ++k) sum += powers[turn][k] = exp(W(loaded[turn].at[k]) - shift);
+  });
+  if constexpr (phase != Phase::write) measure.sum = team_sum(sum);
+
+  if constexpr (phase == Phase::measure) {
+    if (threadIdx.x == 0) measures[block] = measure;
+  } else {
+    const W scale = 1 / measure.sum;
+    auto target = team_walk<T, N>(out, row, first);
+    each_turn([&](int turn) {
+      Pack<T, N> pack;
+#pragma unroll
+      for (int k = 0; k < N; ++k) pack.at[k] = T(powers[turn][k] * scale);
+      target.take() = pack;
+    });
+  }
+}
+
+// One block owns a row, and replaces the measure of its first chunk by that of them all.
+template <typename W>
+__global__ void join_measures_kernel(Measure<W>* measures, unsigned chunks) {
+  measures += int64_t(blockIdx.x) * chunks;
   W largest = -INFINITY, sum = 0;
-  each_pack([&](int64_t, const Pack<T, N>& pack) {
-#pragma unroll
-    for (int k = 0; k < N; ++k) largest = fmax(largest, W(pack.at[k]));
-  });
+  for (unsigned i = threadIdx.x; i < chunks; i += blockDim.x) largest = fmax(largest, measures[i].largest);
   largest = team_reduce(largest, [](W a, W b) { return fmax(a, b); });
-  each_pack([&](int64_t, const Pack<T, N>& pack) {
-#pragma unroll
-    for (int k = 0; k < N; ++k) sum += exp(W(pack.at[k]) - largest);
-  });
-  const W scale = 1 / team_sum(sum);
-  each_pack([&](int64_t i, Pack<T, N> pack) {
-#pragma unroll
-    for (int k = 0; k < N; ++k) pack.at[k] = T(exp(W(pack.at[k]) - largest) * scale);
-    pack_at<T, N>(out, row, i) = pack;
-  });
+  for (unsigned i = threadIdx.x; i < chunks; i += blockDim.x)
+    sum += measures[i].sum * exp(measures[i].largest - largest);
+  sum = team_sum(sum);
+  if (threadIdx.x == 0) *measures = {largest, sum};
+}
+
+template <typename T, int N>
+void launch_softmax(const Launch& on, const Matrix& out, const Matrix& x, const Allocate& allocate) {
+  using W = Wide<T>;
+  const int64_t rows = x.size[0], packs = x.size[1] / N;
+  if (packs <= kLargestBlock * kKeptPacks<T, N>) {
+    const dim3 block = wide_teams_for(packs, kKeptPacks<T, N>);
+    softmax_rows_kernel<T, N, Phase::whole><<<blocks_for(rows, block.y), block, 0, on.stream>>>(out, x, nullptr, 1);
+    return;
+  }
+  const unsigned chunks = blocks_for(packs, kThreads * kKeptPacks<T, N>), blocks = blocks_for(rows * chunks, 1);
+  auto* const measures = allocate(blocks * sizeof(Measure<W>) / sizeof(T)).template as<Measure<W>>();
+  softmax_rows_kernel<T, N, Phase::measure><<<blocks, kThreads, 0, on.stream>>>(out, x, measures, chunks);
+  join_measures_kernel<<<rows, std::max(kWarp, power_of_two_for(chunks, kLargestBlock)), 0, on.stream>>>(measures,
+                                                                                                         chunks);
+  softmax_rows_kernel<T, N, Phase::write><<<blocks, kThreads, 0, on.stream>>>(out, x, measures, chunks);
 }
 
 template <typename W>
@@ -81,8 +146,9 @@ __global__ void __launch_bounds__(kThreads) argmax_rows_kernel(int64_t* position
   const int64_t row = team_row(), packs = row < x.size[0] ? x.size[1] / N : 0;
   W best = -INFINITY;
   int64_t position = 0;  // Right for a row that holds nothing but -inf.
-  for_each_loaded<4>(
-      threadIdx.x, packs, blockDim.x, [&](int64_t i) { return pack_at<T, N>(x, row, i); },
+  auto source = team_walk<T, N>(x, row);
+  for_each_loaded<N == 1 ? 8 : 4>(
+      threadIdx.x, packs, blockDim.x, [&](int64_t) { return source.take(); },
       [&](int64_t i, const Pack<T, N>& pack) {
 #pragma unroll
         for (int k = 0; k < N; ++k)
@@ -107,13 +173,12 @@ void copy_across(const Launch& on, Matrix out, Matrix x) {
   check_launch("copy_across");
 }
 
-void softmax_columns(const Launch& on, Matrix out, Matrix x) {
+void softmax_columns(const Launch& on, Matrix out, Matrix x, const Allocate& allocate) {
   if (x.size[0] * x.size[1] == 0) return;
   out = transposed(out), x = transposed(x);
   const DeviceGuard guard(on.device);
   dispatch_packs(on.dtype, is_packable(x, on.dtype) && is_packable(out, on.dtype), [&](auto zero, auto length) {
-    const dim3 block = teams_for(x.size[1] / length, kKeptPacks);
-    softmax_rows_kernel<decltype(zero), length><<<blocks_for(x.size[0], block.y), block, 0, on.stream>>>(out, x);
+    launch_softmax<decltype(zero), length>(on, out, x, allocate);
   });
   check_launch("softmax_columns");
 }
@@ -123,7 +188,7 @@ void argmax_columns(const Launch& on, Pointer rows, Matrix x) {
   x = transposed(x);
   const DeviceGuard guard(on.device);
   dispatch_packs(on.dtype, is_packable(x, on.dtype), [&](auto zero, auto length) {
-    const dim3 block = teams_for(x.size[1] / length, 16, kThreads);
+    const dim3 block = wide_teams_for(x.size[1] / length, 16, kThreads);
     argmax_rows_kernel<decltype(zero), length><<<blocks_for(x.size[0], block.y), block, 0, on.stream>>>(
         rows.as<int64_t>(), x);
   });

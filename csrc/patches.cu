@@ -11,7 +11,7 @@ namespace {
 
 constexpr int kPlanes = 2;
 // How many columns of a window are loaded together.
-constexpr int kTaps = 3;
+constexpr int kTaps = 3, kPoolingTaps = 2;
 
 struct Place {
   int64_t plane;  // the first
@@ -119,12 +119,20 @@ struct Maxima {
 #pragma unroll 1
     for (int row = rows.begin; row < rows.end; ++row)
 #pragma unroll 1
-      for (int here = row * x.size + columns.begin; here < row * x.size + columns.end; ++here) {
-        Wide<T> candidate[kPlanes] = {};
-        each_plane(at, [&](int p) { candidate[p] = Wide<T>(images[(at.plane + p) * area + here]); });
+      for (int first = columns.begin; first < columns.end; first += kPoolingTaps) {
+        const int here = row * x.size + first;
+        T loaded[kPoolingTaps][kPlanes] = {};
 #pragma unroll
-        for (int p = 0; p < kPlanes; ++p)
-          if (candidate[p] > value[p] || isnan(candidate[p])) value[p] = candidate[p], pixel[p] = here;
+        for (int k = 0; k < kPoolingTaps; ++k)
+          if (first + k < columns.end)
+            each_plane(at, [&](int p) { loaded[k][p] = images[(at.plane + p) * area + here + k]; });
+#pragma unroll
+        for (int i = 0; i < kPoolingTaps * kPlanes; ++i) {
+          const int k = i / kPlanes, p = i % kPlanes;
+          const Wide<T> candidate = loaded[k][p];
+          if (first + k < columns.end && (candidate > value[p] || isnan(candidate)))
+            value[p] = candidate, pixel[p] = here + k;
+        }
       }
   }
 };
@@ -137,8 +145,18 @@ __global__ void max_pool_kernel(T* __restrict__ pooled, const T* __restrict__ im
   each_plane(at, [&](int p) { pooled[(at.plane + p) * windows + (at.y * x.windows + at.x)] = T(maxima.value[p]); });
 }
 
+// Many pixels ask for each window's maximum, so its pixel is found beforehand.
 template <typename T>
-__global__ void max_pool_backward_kernel(T* __restrict__ grad_images, const T* __restrict__ images,
+__global__ void winners_kernel(int* __restrict__ winners, const T* __restrict__ images, int64_t planes, Axis y,
+                               Axis x) {
+  const Place at = place_in(planes, y.windows, x.windows);
+  const Maxima<T> maxima(images, at, y, x, at.y, at.x);
+  const int64_t windows = y.windows * x.windows;
+  each_plane(at, [&](int p) { winners[(at.plane + p) * windows + (at.y * x.windows + at.x)] = maxima.pixel[p]; });
+}
+
+template <typename T>
+__global__ void max_pool_backward_kernel(T* __restrict__ grad_images, const int* __restrict__ winners,
                                          const T* __restrict__ grad_pooled, int64_t planes, Axis y, Axis x) {
   const Place at = place_in(planes, y.size, x.size);
   const int64_t area = y.size * x.size, windows = y.windows * x.windows;
@@ -150,9 +168,13 @@ __global__ void max_pool_backward_kernel(T* __restrict__ grad_images, const T* _
 #pragma unroll 1
     for (int j = across.begin; j < across.end; ++j) {
       T gradient[kPlanes] = {};
-      each_plane(at, [&](int p) { gradient[p] = grad_pooled[(at.plane + p) * windows + (i * x.windows + j)]; });
-      const Maxima<T> maxima(images, at, y, x, i, j);
-      each_plane(at, [&](int p) { sums[p] += maxima.pixel[p] == pixel ? Wide<T>(gradient[p]) : 0; });
+      int winner[kPlanes] = {};
+      const int64_t window = at.plane * windows + (i * x.windows + j);
+      each_plane(at, [&](int p) {
+        gradient[p] = grad_pooled[window + p * windows];
+        winner[p] = winners[window + p * windows];
+      });
+      each_plane(at, [&](int p) { sums[p] += winner[p] == pixel ? Wide<T>(gradient[p]) : 0; });
     }
   each_plane(at, [&](int p) { grad_images[(at.plane + p) * area + pixel] = T(sums[p]); });
 }
@@ -214,17 +236,27 @@ void max_pool(const Launch& on, Pointer pooled, Pointer images, int64_t planes, 
 }
 
 void max_pool_backward(const Launch& on, Pointer grad_images, Pointer images, Pointer grad_pooled, int64_t planes,
-                       Axis y, Axis x) {
-  const bool overlap = y.stride < y.window || x.stride < x.window;
-  const int positions = overlap ? y.size * x.size : y.windows * x.windows;
-  launch_over(on, "max_pool_backward", planes, positions, [&](auto zero, unsigned blocks) {
+                       Axis y, Axis x, const Allocate& allocate) {
+  const int windows = y.windows * x.windows;
+  // With a longer stride, neighbouring threads would write pixels that are too far apart.
+  if (y.stride >= y.window && x.stride >= x.window && x.stride <= 2) {
+    return launch_over(on, "max_unpool", planes, windows, [&](auto zero, unsigned blocks) {
+      using T = decltype(zero);
+      const bool in_pairs = (x.size | x.stride | x.before) % 2 == 0;
+      const auto chosen_kernel = in_pairs ? max_unpool_kernel<T, 2> : max_unpool_kernel<T, 1>;
+      chosen_kernel<<<blocks, kThreads, 0, on.stream>>>(grad_images.as<T>(), images.as<const T>(),
+                                                        grad_pooled.as<const T>(), planes, y, x);
+    });
+  }
+  int* const winners = allocate(ceil_div(planes * windows * sizeof(int), element_size(on.dtype))).as<int>();
+  launch_over(on, "winners", planes, windows, [&](auto zero, unsigned blocks) {
     using T = decltype(zero);
-    const bool in_pairs = (x.size | x.stride | x.before) % 2 == 0;
-    const auto chosen_kernel = overlap    ? max_pool_backward_kernel<T>
-                               : in_pairs ? max_unpool_kernel<T, 2>
-                                          : max_unpool_kernel<T, 1>;
-    chosen_kernel<<<blocks, kThreads, 0, on.stream>>>(grad_images.as<T>(), images.as<const T>(),
-                                                      grad_pooled.as<const T>(), planes, y, x);
+    winners_kernel<T><<<blocks, kThreads, 0, on.stream>>>(winners, images.as<const T>(), planes, y, x);
+  });
+  launch_over(on, "max_pool_backward", planes, y.size * x.size, [&](auto zero, unsigned blocks) {
+    using T = decltype(zero);
+    max_pool_backward_kernel<T><<<blocks, kThreads, 0, on.stream>>>(grad_images.as<T>(), winners,
+                                                                    grad_pooled.as<const T>(), planes, y, x);
   });
 }
 

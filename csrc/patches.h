@@ -16,6 +16,6 @@ void im2col(const Launch& on, Pointer patches, Pointer images, int64_t planes, A
 void col2im(const Launch& on, Pointer images, Pointer patches, int64_t planes, Axis y, Axis x);
 void max_pool(const Launch& on, Pointer pooled, Pointer images, int64_t planes, Axis y, Axis x);
 void max_pool_backward(const Launch& on, Pointer grad_images, Pointer images, Pointer grad_pooled, int64_t planes,
-                       Axis y, Axis x);
+                       Axis y, Axis x, const Allocate& allocate);
 
 }  // namespace legacy_nn

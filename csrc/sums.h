@@ -1,13 +1,8 @@
 #pragma once
 
-#include <functional>
-
 #include "arguments.h"
 
 namespace legacy_nn {
-
-// Gives scratch memory for this many elements of the launch's type, valid for the work now being queued.
-using Allocate = std::function<Pointer(int64_t)>;
 
 // out = scale * (the sum of a * b along `dim`), added to `out` if `accumulate`. A null `b` counts as ones.
 // The order of summation depends only on sizes and layouts.

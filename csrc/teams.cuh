@@ -24,6 +24,13 @@ inline dim3 teams_for(int64_t count, int per_thread, int largest = kLargestBlock
   return dim3(team, team > kWarp ? 1 : kSharedBlock / team);
 }
 
+// As `teams_for`, with fewer items to a thread in a short row. A team of one or two would use only part of each cache
+// line that it touches.
+inline dim3 wide_teams_for(int64_t count, int most_per_thread, int largest = kLargestBlock) {
+  constexpr int kSmallestTeam = 4;
+  return teams_for(count, std::clamp<int64_t>(ceil_div(count, kSmallestTeam), 2, most_per_thread), largest);
+}
+
 __device__ __forceinline__ int64_t team_row() { return int64_t(blockIdx.x) * blockDim.y + threadIdx.y; }
 
 // Combines the team's values in a fixed order and gives each member the result. The whole block must call it.

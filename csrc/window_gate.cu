@@ -9,7 +9,8 @@
 namespace legacy_nn {
 namespace {
 
-constexpr int kGateBatch = 2;
+template <int N>
+constexpr int kGateBatch = N == 1 ? 8 : 2;
 constexpr int kGatePacksPerThread = 8;
 // Small teams use only part of each cache line that they touch, but large ones repeat the work on a row's scalars.
 constexpr int kSmallestTeam = 4;
@@ -37,7 +38,7 @@ __global__ void __launch_bounds__(kThreads)
   const W jitter = present && noise.address ? W(static_cast<const T*>(noise.address)[row * noise.stride[0]]) : 0;
 
   W moment = 0;
-  for_each_loaded<kGateBatch>(
+  for_each_loaded<kGateBatch<N>>(
       threadIdx.x, present ? x.size[1] / N : 0, blockDim.x, [&](int64_t i) { return pack_at<T, N>(x, row, i); },
       [&](int64_t i, const Pack<T, N>& pack) {
 #pragma unroll
@@ -80,7 +81,7 @@ __global__ void __launch_bounds__(kThreads)
   const int64_t start = present ? starts[row] : 0;
 
   W pull = 0;
-  for_each_loaded<kGateBatch>(
+  for_each_loaded<kGateBatch<N>>(
       threadIdx.x, present ? grad_output.size[1] / N : 0, blockDim.x,
       [&](int64_t j) { return pack_at<T, N>(grad_output, row, j); },
       [&](int64_t j, const Pack<T, N>& pack) {
@@ -94,7 +95,7 @@ __global__ void __launch_bounds__(kThreads)
   const W centre = target * W(x.size[1]);
 
   W error = 0;
-  for_each_loaded<kGateBatch>(
+  for_each_loaded<kGateBatch<N>>(
       threadIdx.x, present ? x.size[1] / N : 0, blockDim.x, [&](int64_t i) { return pack_at<T, N>(x, row, i); },
       [&](int64_t i, Pack<T, N> pack) {
 #pragma unroll
@@ -110,8 +111,9 @@ __global__ void __launch_bounds__(kThreads)
   if (present && threadIdx.x == 0) targets[row] = target, errors[row] = error;
 }
 
-dim3 block_for(int64_t packs) {
-  const int per_thread = std::clamp<int64_t>(packs / kSmallestTeam, 1, kGatePacksPerThread);
+dim3 block_for(int64_t width, int length) {
+  const int64_t packs = width / length;
+  const int per_thread = std::clamp<int64_t>(packs / kSmallestTeam, length == 1 ? 4 : 1, kGatePacksPerThread);
   return teams_for(packs, per_thread, kThreads);
 }
 
@@ -124,7 +126,7 @@ void window_gate_forward(const Launch& on, Matrix x, Vector noise, Matrix output
   dispatch_packs(on.dtype, is_packable(x, on.dtype) && is_packable(output, on.dtype), [&](auto zero, auto length) {
     using T = decltype(zero);
     using W = Wide<T>;
-    const dim3 block = block_for(std::max(x.size[1], output.size[1]) / length);
+    const dim3 block = block_for(std::max(x.size[1], output.size[1]), length);
     forward_kernel<T, length><<<blocks_for(x.size[0], block.y), block, 0, on.stream>>>(
         x, noise, output, start.as<int64_t>(), centroid.as<W>(), normalized.as<W>(), output_size,
         Gaussian<W>(output_stdv));
@@ -142,7 +144,7 @@ void window_gate_backward(const Launch& on, Matrix x, Matrix grad_output, Pointe
   dispatch_packs(on.dtype, packable, [&](auto zero, auto length) {
     using T = decltype(zero);
     using W = Wide<T>;
-    const dim3 block = block_for(std::max(x.size[1], grad_output.size[1]) / length);
+    const dim3 block = block_for(std::max(x.size[1], grad_output.size[1]), length);
     backward_kernel<T, length><<<blocks_for(x.size[0], block.y), block, 0, on.stream>>>(
         x, grad_output, start.as<const int64_t>(), centroid.as<const W>(), grad_input, target.as<W>(), error.as<W>(),
         W(output_size), Gaussian<W>(input_stdv), Gaussian<W>(output_stdv), W(lr / (output_stdv * output_stdv)));

@@ -103,3 +103,7 @@ def launch_for(tensor: Tensor) -> Launch | None:
     if not _runs_on(device):
         return None
     return device, _stream(device), _DTYPES[tensor.dtype]
+
+
+def in_type(on: Launch, dtype: torch.dtype) -> Launch:
+    return on[0], on[1], _DTYPES[dtype]

@@ -26,8 +26,8 @@ _TF32 = _Speed(20, 4e5, 1e8), _Speed(70, 1.3e5, 4e7)
 _HALF = _Speed(20, 8e5, 1.8e8), _Speed(70, 8e5, 8e7)
 # The transform's backward, against its forward.
 _BACKWARD = 1.8
-# Python needs this long to launch a pass.
-_LAUNCHING = 55
+# Python needs this long to launch the forward, and the backward.
+_LAUNCHING = 75, 110
 # Where the twin would serve: the multiply-adds of a direct convolution that take as long as it does for one pixel of a
 # plane, and for one pixel of a pair of planes.
 _TWIN_PER_PIXEL, _TWIN_PER_PAIR = 1100, 12
@@ -42,7 +42,11 @@ def _work(imgs: Shape, filters: Shape, padding: tuple[int, int]) -> tuple[int, i
 
 def _direct_time(imgs: Shape, filters: Shape, padding: tuple[int, int], speed: _Speed) -> float:
     (pixels, positions), (maps, channels, kh, kw) = _work(imgs, filters, padding), filters
-    return speed.start + pixels / speed.pixels + positions * round_up(maps, 32) * channels * kh * kw / speed.products
+    return (
+        speed.start
+        + pixels / speed.pixels
+        + positions * round_up(maps, 32) * max(channels, 2) * kh * kw / speed.products
+    )
 
 
 def is_twin_slower(imgs: Shape, filters: Shape, padding: tuple[int, int]) -> bool:
@@ -71,7 +75,7 @@ def is_direct_quicker(
     if plan is None:
         return is_twin_slower(imgs, filters, padding)
     speeds = _FLOAT32 if precise else _TF32 if dtype is torch.float32 else _HALF
-    ours = max(plan.microseconds, _LAUNCHING) * (_BACKWARD if backward else 1)
+    ours = max(plan.microseconds * (_BACKWARD if backward else 1), _LAUNCHING[backward])
     return _direct_time(imgs, filters, padding, speeds[backward]) < ours
 
 

@@ -10,11 +10,10 @@ from torch import Tensor
 from torch.compiler import is_dynamo_compiling
 
 from . import fft_operators
-from .fft_passes import Passes, Spectra, check_shapes, gradients, passes_for, without_kernels
+from .fft_passes import Direct, Passes, Spectra, check_shapes, gradients, passes_for, without_kernels
+from .fft_plan import WORKSPACE
 from .operators import is_exported, is_transformed
 from .writing import is_recorded
-
-WORKSPACE = 2**30
 
 
 def fft_conv(
@@ -41,9 +40,9 @@ def fft_conv(
     """
     padding, workspace = _as_pair(padding), int(workspace)
     check_shapes(imgs, filters, bias, padding)
-    if is_exported():
-        return F.conv2d(imgs, filters, bias, padding=padding)
     if is_transformed():
+        if is_exported():
+            return F.conv2d(imgs, filters, bias, padding=padding)
         return without_kernels(imgs, filters, bias, padding, workspace)
     if is_dynamo_compiling():
         return fft_operators.fft_conv(imgs, filters, bias, padding, workspace)
@@ -72,7 +71,7 @@ class _FftConv(torch.autograd.Function):
         bias: Tensor | None,
         padding: tuple[int, int],
         workspace: int,
-        passes: Passes,
+        passes: Passes | Direct,
     ) -> Tensor:
         ctx.options = padding, workspace
         output, spectra = passes.forward(imgs, filters, bias)
@@ -83,5 +82,6 @@ class _FftConv(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         imgs, filters, *spectra = ctx.saved_tensors
-        found = gradients(grad, imgs, filters, Spectra(*spectra), *ctx.options, ctx.needs_input_grad)
+        padding, workspace = ctx.options
+        found = gradients(grad, imgs, filters, Spectra(*spectra), padding, workspace, ctx.needs_input_grad)
         return *found, grad.sum((0, 2, 3)) if ctx.needs_input_grad[2] else None, None, None, None

@@ -97,7 +97,8 @@ def _save(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, ...]) -> None
 def _differentiate(ctx: Any, grad: Tensor, *_: None) -> tuple[Tensor | None, ...]:
     *wanted, of_bias = ctx.needs_input_grad[:3]
     # Gradients that are to be differentiated in turn come from PyTorch's own operations.
-    found = (_backward if torch.is_grad_enabled() else backward)(grad, *ctx.saved_tensors, *ctx.options, wanted)
+    run: Any = _backward if torch.is_grad_enabled() else backward
+    found = run(grad, *ctx.saved_tensors, *ctx.options, wanted)
     gradients = [part if is_wanted else None for part, is_wanted in zip(found, wanted, strict=True)]
     return *gradients, grad.sum((0, 2, 3)) if of_bias else None, None, None, None
 

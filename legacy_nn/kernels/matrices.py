@@ -12,6 +12,13 @@ from ..functional.patches import Axis
 from .extension import cuda, launch_for
 from .writing import aligned, apart, is_recorded, launch_into
 
+# A narrower matrix would leave most of each square tile of `copy_across` empty.
+_NARROW = 16
+# PyTorch has a softmax for each short length, which is quicker than our general one.
+_SHORT_COLUMN = 32
+# `argmax_columns` gives each column to one block, so a few long columns would leave the card idle.
+_FEW_COLUMNS, _LONG_COLUMN = 512, 2**14
+
 
 def empty(like: Tensor, rows: int, cols: int) -> Tensor:
     """A new column-major matrix."""
@@ -57,7 +64,7 @@ def fused(formula: Callable[..., Any], outputs: Sequence[Tensor], inputs: Sequen
 def copy(out: Tensor, x: Tensor) -> Tensor:
     if not _crosses(x, out):
         fused(formulas.identity, [out], [x])
-    elif on := launch_into(out, x):
+    elif min(x.shape) >= _NARROW and (on := launch_into(out, x)):
         cuda.copy_across(on, out, apart(x, out))
     else:
         out.copy_(apart(x, out))
@@ -69,6 +76,13 @@ def column_major(x: Tensor) -> Tensor:
     return x if x.t().is_contiguous() else copy(empty(x, *x.shape), x)
 
 
+def row_major(x: Tensor) -> Tensor:
+    """`x`, copied if it is column-major and wide enough that a kernel should not read it along its rows."""
+    if x.stride(0) != 1 or min(x.shape) < _NARROW:
+        return x
+    return copy(x.new_empty(x.shape), x.detach())
+
+
 def product(out: Tensor, a: Tensor, b: Tensor, accumulate: bool) -> None:
     """Set `out` to, or add to it, the matrix product of `a` and `b`."""
     out.addmm_(apart(a, out), apart(b, out), beta=int(accumulate))
@@ -76,15 +90,25 @@ def product(out: Tensor, a: Tensor, b: Tensor, accumulate: bool) -> None:
 
 def softmax(out: Tensor, x: Tensor) -> None:
     """The softmax of each column."""
-    if on := launch_into(out, x):
-        cuda.softmax_columns(on, out, aligned(x if x.stride(0) == 1 else column_major(x), out))
+    on = launch_into(out, x)
+    is_short = x.shape[0] < _SHORT_COLUMN
+    if on and is_short and x.t().is_contiguous() and out.t().is_contiguous():
+        torch.softmax(apart(x, out).t(), 1, out=out.t())  # type: ignore[call-overload]
+    elif on and out.stride(0) == 1:
+        cuda.softmax_columns(on, out, aligned(x, out) if x.stride(0) == 1 else copy(out, x))
+    elif on and x.stride(0) == 1:
+        softmax(result := empty(x, *x.shape), x)
+        copy(out, result)
+    elif on and out.is_contiguous():
+        torch.softmax(apart(x, out), 0, out=out)  # type: ignore[call-overload]
     else:
         out.copy_(x.softmax(0))
 
 
 def argmax(x: Tensor) -> Tensor:
     """The row of each column's first maximum."""
-    if not (x.stride(0) == 1 and x.shape[0] and (on := launch_for(x))):
+    is_spread = x.shape[1] >= _FEW_COLUMNS or x.shape[0] < _LONG_COLUMN
+    if not (x.stride(0) == 1 and x.shape[0] and is_spread and (on := launch_for(x))):
         return x.argmax(0)
     rows = x.new_empty(x.shape[1], dtype=torch.int64)
     cuda.argmax_columns(on, rows, x)
@@ -93,10 +117,11 @@ def argmax(x: Tensor) -> Tensor:
 
 def total(x: Tensor, squared: bool) -> float:
     """The sum of the elements, or of their squares."""
-    if on := launch_for(x):
-        return cuda.total(on, x if x.stride() == (1, x.shape[0]) else x.contiguous(), squared)
-    x = _widened(x)
-    return (x.square() if squared else x).sum().item()
+    is_dense = x.is_contiguous() or x.stride() == (1, x.shape[0])
+    if is_dense and (on := launch_for(x)):
+        return cuda.total(on, x, squared)
+    wide = torch.promote_types(x.dtype, torch.float32)
+    return (x.to(wide).square() if squared else x).sum(dtype=wide).item()
 
 
 def slide(

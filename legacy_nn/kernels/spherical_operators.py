@@ -75,7 +75,7 @@ def _save(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
 def _differentiate(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
     needed = ctx.needs_input_grad[:3]
     # Gradients that are to be differentiated in turn come from PyTorch's own operations.
-    run = _backward if torch.is_grad_enabled() else backward
+    run: Any = _backward if torch.is_grad_enabled() else backward
     found = run(grad, *ctx.saved_tensors, ctx.is_conv, ctx.is_held, [needed[0], any(needed[1:])])
     return *(part if is_needed else None for part, is_needed in zip(found, needed, strict=True)), None, None, None, None
 

@@ -12,6 +12,7 @@ from torch import Tensor
 from ..functional.spherical import sum_over_links
 from .checks import check_alike, check_rank, check_shape
 from .extension import Launch, cuda, launch_for
+from .precision import is_precise
 from .spherical_plan import TILE, Map, Plan, operation_name, plan_for
 
 
@@ -35,14 +36,15 @@ def checked_plan(input: Tensor, filter: Tensor, bias: Tensor | None, map: Map, i
 
 def forward(input: Tensor, filter: Tensor, bias: Tensor | None, plan: Plan) -> Tensor:
     """The output, which autograd follows only where `launch` gives None."""
-    if input.element_size() == 2:
-        return forward(input.float(), filter.float(), None if bias is None else bias.float(), plan).to(input.dtype)
     if on := launch(input, filter, plan):
         return _product(on, input, filter, bias, plan, False)
     return _twin(input, filter, bias, plan, plan.layout)
 
 
 def _twin(input: Tensor, filter: Tensor, bias: Tensor | None, plan: Plan, layout: tuple[Tensor, ...]) -> Tensor:
+    if input.element_size() == 2:
+        wide_bias = None if bias is None else bias.float()
+        return _twin(input.float(), filter.float(), wide_bias, plan, layout).to(input.dtype)
     if not plan.children:  # There may be no filter to lay out either.
         output = input.new_zeros(plan.output_rows, filter.shape[1]) + input[:0].sum() + filter[:0].sum()
         return output if bias is None else output + bias
@@ -72,15 +74,17 @@ def _product(on: Launch, x: Tensor, filter: Tensor, bias: Tensor | None, plan: P
     _, outputs, inputs = filter.shape
     if transposed:
         inputs, outputs = outputs, inputs
+    precise = is_precise(x.dtype)
     operands = x, filter, bias, tiles.table, plan.links, tiles.total, children
     if plan.is_conv == transposed:
         output = x.new_empty(children, outputs)
-        cuda.spherical_to_children(on, output, *operands, inputs, outputs, transposed)
+        cuda.spherical_to_children(on, output, *operands, inputs, outputs, transposed, precise)
         return output
-    output, scratch = x.new_empty(parents, outputs), x.new_empty(children * outputs + parents * -(-outputs // TILE))
+    counters = (parents * -(-outputs // TILE) + 1) * 4 // x.element_size()
+    output, scratch = x.new_empty(parents, outputs), x.new_empty(children * outputs + counters)
     if plan.has_childless:
         output[:] = 0 if bias is None else bias
-    cuda.spherical_to_parents(on, output, scratch, *operands, parents, inputs, outputs, transposed)
+    cuda.spherical_to_parents(on, output, scratch, *operands, parents, inputs, outputs, transposed, precise)
     return output
 
 
@@ -88,10 +92,11 @@ def _parameter_gradients(on: Launch, input: Tensor, grad_output: Tensor, plan: P
     inputs, outputs = input.shape[1], grad_output.shape[1]
     runs = plan.long_runs(_resident_blocks(on[0]) // (-(-inputs // TILE) * -(-outputs // TILE)))
     grad_filter, grad_bias = input.new_empty(plan.filters, outputs, inputs), input.new_empty(outputs)
-    scratch = input.new_empty(runs.total * outputs * (inputs + 1))
+    scratch = input.new_empty(runs.total * outputs * (inputs + 1), dtype=torch.float32)
     cuda.spherical_parameter_gradients(
         on, grad_filter, grad_bias, scratch, grad_output, input.contiguous(),
-        runs.table, runs.first_runs, plan.links, runs.total, plan.children, plan.filters, inputs, outputs, plan.is_conv,
+        runs.table, runs.first_runs, plan.links, runs.total, plan.children, plan.filters, inputs, outputs,
+        plan.is_conv, is_precise(input.dtype),
     )  # fmt: skip
     # The kernel sums over links, and none leads to a childless parent.
     return grad_filter, grad_output.sum(0) if plan.is_conv and plan.has_childless else grad_bias
@@ -101,9 +106,6 @@ def gradients(
     input: Tensor, filter: Tensor, grad_output: Tensor, plan: Plan, of_input: bool, of_parameters: bool
 ) -> tuple[Any, ...]:
     """The gradients of input, filter and bias. Those that are not wanted are None."""
-    if input.element_size() == 2:
-        wide = gradients(input.float(), filter.float(), grad_output.float(), plan, of_input, of_parameters)
-        return tuple(None if part is None else part.to(input.dtype) for part in wide)
     # With grad enabled, these gradients are to be differentiated in turn.
     if not torch.is_grad_enabled() and (on := launch(input, filter, plan)):
         grad_output = grad_output.contiguous()

@@ -15,7 +15,7 @@ from ..functional.spherical import lay_out_links, tile_length
 Map = Tensor | np.ndarray
 # Links in a tile, and features along its side: kSize in csrc/tile_product.cuh.
 TILE = 128
-_MAX_INDEX = 2**31 - 1 - TILE
+_MAX_INDEX = 2**31 - 1 - 2 * TILE
 
 
 class Sizes(NamedTuple):

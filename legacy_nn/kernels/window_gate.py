@@ -11,6 +11,7 @@ from torch.compiler import is_dynamo_compiling
 from ..functional.window_gate import WindowGateFunction, move_window, place_window
 from .checks import check_alike, check_rank, check_shape
 from .extension import cuda, launch_for
+from .matrices import row_major
 from .operators import is_transformed, operator
 
 
@@ -48,7 +49,7 @@ def forward(
     start, output = x.new_empty(batch, dtype=torch.int64), x.new_empty(batch, window_size)
     centroid = torch.empty_like(start, dtype=_wide(x))
     normalized = torch.empty_like(centroid)
-    cuda.window_gate_forward(on, x, noise, output, start, centroid, normalized, output_size, output_stdv)
+    cuda.window_gate_forward(on, row_major(x), noise, output, start, centroid, normalized, output_size, output_stdv)
     return start, output, centroid, normalized
 
 
@@ -60,7 +61,7 @@ def backward(
     if not (on := launch_for(x)):
         return move_window(x, grad_output, start, centroid, *settings)
     grad_input, target, error = x.new_empty(x.shape), torch.empty_like(centroid), torch.empty_like(centroid)
-    cuda.window_gate_backward(on, x, grad_output, start, centroid, grad_input, target, error, *settings)
+    cuda.window_gate_backward(on, row_major(x), grad_output, start, centroid, grad_input, target, error, *settings)
     return grad_input, target, error
 
 
@@ -88,7 +89,7 @@ def input_gradient(x: Tensor, grad_output: Tensor, start: Tensor, centroid: Tens
     if not (on := launch_for(x)):
         return move_window(x, grad_output, start, centroid, *settings)[0]
     grad_input = torch.empty_like(x, memory_format=torch.contiguous_format)
-    cuda.window_gate_backward(on, x, grad_output, start, centroid, grad_input, None, None, *settings)
+    cuda.window_gate_backward(on, row_major(x), grad_output, start, centroid, grad_input, None, None, *settings)
     return grad_input
 
 
@@ -197,5 +198,5 @@ def window_gate(
     if x.requires_grad and torch.is_grad_enabled():
         return _OnCuda.apply(x, noise, window_size, (output_size, input_stdv, output_stdv, lr))
     start, output = x.new_empty(batch, dtype=torch.int64), x.new_empty(batch, window_size)
-    cuda.window_gate_forward(on, x, noise, output, start, None, None, output_size, output_stdv)
+    cuda.window_gate_forward(on, row_major(x), noise, output, start, None, None, output_size, output_stdv)
     return start, output

@@ -81,10 +81,10 @@ def test_autograd_follows_a_small_network(device):
     assert torch.autograd.gradcheck(network, leaves, fast_mode=True)
 
 
-@pytest.mark.parametrize("rows", [3, 1000, 4099, 8192, 40_000])
+@pytest.mark.parametrize("rows", [3, 1000, 4099, 8192, 40_000, 50_257])
 def test_softmax_of_any_length(rows, device):
     x = torch.randn(3, rows, device=device).t() * 10 - 200
-    x[1] = -math.inf
+    x[1 : rows // 2 + 1] = -math.inf
     torch.testing.assert_close(wrap(x).softmax().tensor, x.double().softmax(0).float(), rtol=1e-4, atol=1e-30)
 
 

@@ -49,7 +49,7 @@ def test_only_what_changed_is_compiled_again(build, tmp_path):
     assert [flag.split("code=")[-1] for flag in calls[-1].split() if "gencode" in flag] == [
         "sm_75",
         "sm_80",
-        "sm_90",
+        "sm_90a",
         "compute_90",
     ]
     (tmp_path / "csrc" / "a.cu").touch()

@@ -6,14 +6,12 @@ import torch
 import torch.nn.functional as F
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from kernel_cases import assert_near, recording, recordings
+from kernel_cases import TOLERANCE, assert_near, every_dtype, recording, recordings
 
 from legacy_nn import ops
 from legacy_nn.kernels import fft_passes as kernel
 from legacy_nn.kernels.fft_conv import WORKSPACE
-from legacy_nn.kernels.fft_plan import choose_plan
-
-SIZES = (16, 24, 32, 36, 40, 48, 64)
+from legacy_nn.kernels.fft_plan import SIZES, choose_plan
 
 
 def random_leaves(device, batch, channels, height, width, maps, kh, kw, dtype=torch.float32):
@@ -53,6 +51,7 @@ def test_recordings(name, device):
         ((2, 3, 70, 131, 5, 9, 4), (3, 6)),
         ((1, 2, 3, 300, 3, 1, 11), (40, 0)),  # Some tiles are all padding.
         ((67, 70, 9, 8, 73, 3, 3), 1),  # Every side of the product passes one block.
+        ((70, 64, 40, 70, 2, 5, 3), 1),  # One block adds all the tiles of a plane.
         ((1, 2, 100, 70, 2, 33, 33), 0),  # Tiles overlap by half.
         ((1, 2, 90, 80, 2, 41, 37), 5),  # Too large for any tile.
     ],
@@ -129,12 +128,41 @@ def test_strided_arguments(device):
 
 @pytest.mark.gpu
 @pytest.mark.parametrize("side", [9, 41], ids=["kernels", "twin"])
-def test_tf32_and_autocast_change_nothing(side):
-    imgs, filters, _ = random_leaves("cuda", 16, 32, 80, 80, 32, side, side)
+@pytest.mark.parametrize("direct", [False, True])
+def test_cudnns_default_and_autocast_change_nothing(side, direct, monkeypatch):
+    monkeypatch.setattr(kernel, "is_direct_quicker", lambda *_: direct)
+    imgs, filters, _ = leaves = random_leaves("cuda", 4, 32, 60, 60, 32, side, side)
     plain = ops.fft_conv(imgs, filters)
-    torch.backends.cuda.matmul.allow_tf32 = True
+    torch.backends.cudnn.allow_tf32 = True
     with torch.autocast("cuda"):
         assert torch.equal(ops.fft_conv(imgs, filters), plain)
+    assert_matches_float64(leaves, 1, 2e-5)
+    assert torch.backends.cudnn.allow_tf32
+
+
+@pytest.mark.gpu
+def test_tf32_is_used_when_asked_for():
+    imgs, filters, _ = leaves = random_leaves("cuda", 67, 70, 19, 18, 73, 5, 5)
+    plain = ops.fft_conv(imgs, filters)
+    torch.backends.cuda.matmul.allow_tf32 = True
+    assert_matches_float64(leaves, 2, 1e-3)
+    assert not torch.equal(ops.fft_conv(imgs, filters), plain)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+@pytest.mark.parametrize("workspace", [0, 2**30])
+def test_half_precision_in_overlapping_tiles(dtype, workspace):
+    leaves = random_leaves("cuda", 3, 3, 131, 70, 5, 9, 4, dtype)
+    assert_matches_float64(leaves, 2, TOLERANCE[dtype], workspace=workspace)
+
+
+@pytest.mark.parametrize("wanted", [(0,), (1,), (0, 1, 2)])
+def test_the_direct_route(wanted, device, monkeypatch):
+    monkeypatch.setattr(kernel, "is_direct_quicker", lambda *_: True)
+    monkeypatch.setattr(kernel, "is_twin_slower", lambda *_: True)
+    leaves = random_leaves(device, 2, 3, 12, 11, 4, 5, 3)
+    assert_matches_float64([leaf.requires_grad_(i in wanted) for i, leaf in enumerate(leaves)], (1, 2))
 
 
 @pytest.mark.gpu
@@ -168,8 +196,9 @@ def test_compiles_whole(device):
     assert_near(compiled(imgs, filters, (1, 2)), F.conv2d(imgs.double(), filters.double(), padding=(1, 2)), 1e-5)
 
 
-def test_a_nan_stays_in_its_image(device):
-    imgs, filters, _ = (leaf.detach() for leaf in random_leaves(device, 3, 2, 9, 9, 2, 3, 3))
+@every_dtype
+def test_a_nan_stays_in_its_image(dtype, device):
+    imgs, filters, _ = (leaf.detach() for leaf in random_leaves(device, 3, 2, 9, 9, 2, 3, 3, dtype))
     imgs[1, 0, 4, 4] = torch.nan
     assert ops.fft_conv(imgs, filters).isnan().flatten(1).any(1).tolist() == [False, True, False]
 

@@ -14,7 +14,19 @@ from kernel_cases import (
 from legacy_nn.nvmatrix import addBias, addSumCols, gradBias
 
 # Between them they reach every shape of block, with and without a second pass.
-SHAPES = [(1, 1), (7, 131), (64, 256), (3, 40_000), (600, 16), (9000, 8), (20, 4800), (0, 8), (8, 0)]
+SHAPES = [
+    (1, 1),
+    (7, 131),
+    (64, 256),
+    (3, 40_000),
+    (600, 16),
+    (9000, 8),
+    (20, 4800),
+    (5, 1027),
+    (9001, 67),
+    (0, 8),
+    (8, 0),
+]
 
 
 @pytest.mark.parametrize("name", recordings("add_bias.*"))
@@ -61,6 +73,13 @@ def test_more_rows_than_a_grid_dimension_holds(device):
     matrix, sums = torch.randn(70_000, 4, device=device), torch.empty(70_000, device=device)
     gradBias(matrix, sums, 1)
     assert_near(sums, matrix.double().sum(1), 1e-5)
+
+
+def test_a_long_line_of_odd_length(device):
+    matrix = torch.randn(1, 2**22 + 5, device=device)
+    want = matrix + 2
+    addBias(matrix, torch.full((1,), 2.0, device=device))
+    assert torch.equal(matrix, want)
 
 
 def test_an_expanded_input(device):

@@ -36,8 +36,8 @@ OPERATIONS = {
     "gradBias": written(lambda out, x: nvmatrix.gradBias(x, out, 1), lambda x: x.shape[0]),
     "addSumCols": written(lambda out, x: nvmatrix.addSumCols(out, x.view(-1, 64)), lambda x: 64),
     "softmax": lambda x: wrap(x.t()).softmax().tensor,
-    "maxRowIndex": lambda x: wrap(x.t()).maxRowIndex(),
-    "transpose": lambda x: wrap(x.t()).transpose().tensor,
+    "maxRowIndex": lambda x: wrap(x.view(-1, 512).t()).maxRowIndex(),
+    "transpose": lambda x: wrap(x.view(-1, 512).t()).transpose().tensor,
     "sigmoid_d": lambda x: wrap(x).sigmoid_d().tensor,
     "col2im": lambda x: wrap(x.t()).col2im(256, 256, 2, 2, 2, 1, 1, 1, 0, 1, 0).tensor,
 }

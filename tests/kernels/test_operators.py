@@ -84,7 +84,7 @@ every_layer = pytest.mark.parametrize("name", LAYERS)
 
 def layer_and_input(name, device):
     make, shape = LAYERS[name]
-    return make().to(device), torch.rand(shape, device=device)
+    return make().to(device), torch.rand(shape, device=device).softmax(-1)  # as WindowGate expects
 
 
 def values(output):

@@ -3,7 +3,7 @@ import weakref
 
 import pytest
 import torch
-from kernel_cases import assert_near, recording, recordings, spherical_map
+from kernel_cases import assert_near, every_dtype, recording, recordings, spherical_map
 from torch.autograd import forward_ad
 
 import legacy_nn
@@ -83,9 +83,20 @@ def test_strided_and_misaligned_tensors(kind, device):
     ("dtype", "tolerance"), [(torch.float64, 1e-14), (torch.float16, 1e-3), (torch.bfloat16, 8e-3)]
 )
 def test_number_types(kind, dtype, tolerance, device):
-    arguments = problem(kind, device, dtype=dtype)
-    assert {result.dtype for result in computed(kind, *arguments)} == {dtype}
-    assert_right(kind, *arguments, tolerance=tolerance)
+    for sizes in (), (700, 90, 131, 129, 2), (701, 91, 128, 192, 3):
+        arguments = problem(kind, device, *sizes, dtype=dtype)
+        assert {result.dtype for result in computed(kind, *arguments)} == {dtype}
+        assert_right(kind, *arguments, tolerance=tolerance)
+
+
+@pytest.mark.gpu
+@both_kinds
+def test_tf32_is_used_when_asked_for(kind):
+    arguments = problem(kind, "cuda", 700, 90, 132, 260, 3)
+    precise = computed(kind, *arguments)
+    torch.backends.cuda.matmul.allow_tf32 = True
+    assert_right(kind, *arguments, tolerance=1e-3)
+    assert not torch.equal(computed(kind, *arguments)[0], precise[0])
 
 
 @both_kinds
@@ -115,6 +126,14 @@ def test_forward_mode_and_vmap(kind, device):
         tangent = forward_ad.unpack_dual(OPS[kind](forward_ad.make_dual(x, x), filter, bias, map)).tangent
     mapped = torch.vmap(lambda one: OPS[kind](one, filter, bias, map))(x[None])
     assert_all_near([tangent, mapped[0]], [y - bias, y])
+
+
+@every_dtype
+def test_a_nan_reaches_its_parent_alone(dtype, device):
+    x, filter, bias, _, map = problem("conv", device, dtype=dtype)
+    x[map[0, 0], 1] = x.new_zeros(()) / 0  # A GPU sets every bit of the NaN that it computes.
+    spoiled = ops.spherical_conv(x, filter, bias, map).isnan().any(1)
+    assert spoiled.nonzero().flatten().tolist() == [map[0, 2]]
 
 
 def test_parents_adds_childless_rows(device):

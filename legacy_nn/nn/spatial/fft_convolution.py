@@ -61,7 +61,7 @@ class SpatialConvolutionFFT(SpatialConvolution):
         imgs, filters, padding = self._images(input), self._filters(), (self.padH, self.padW)
         grad = checked_gradient(gradOutput, check_shapes(imgs, filters, self.bias, padding))
         check_alike("fft_conv", input=imgs, gradOutput=grad)
-        passes = passes_for(imgs, filters, padding, WORKSPACE)
+        passes = passes_for(imgs, filters, padding, WORKSPACE, backward=True)
         if passes is None:
             return Module._backward(self, input, grad[0] if imgs is not input else grad, step)
         # Forward's spectra are not kept: backward may be given another input, or find the weights changed.

@@ -1,0 +1,38 @@
+"""Whether the user has asked for TF32, and keeping it from cuDNN otherwise."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+
+# PyTorch 2.9 has a new name for the setting, and refuses to read the old one once the new one has been written.
+if hasattr(torch.backends.cudnn, "conv"):
+    _CUDNN, _SETTING, _TF32, _FULL = torch.backends.cudnn.conv, "fp32_precision", "tf32", "ieee"
+else:
+    _CUDNN, _SETTING, _TF32, _FULL = torch.backends.cudnn, "allow_tf32", True, False  # type: ignore[assignment]
+
+_changing = threading.RLock()
+
+
+def is_precise(dtype: torch.dtype) -> bool:
+    """Whether products of this type need all their bits.
+
+    The setting for matrix products decides. cuDNN's allows TF32 by default, so it does not say what the user wants.
+    """
+    if dtype is torch.float32:
+        return bool(getattr(torch.backends.cuda.matmul, _SETTING) != _TF32)
+    return dtype is torch.float64
+
+
+@contextmanager
+def cudnn_without_tf32() -> Iterator[None]:
+    with _changing:
+        allowed = getattr(_CUDNN, _SETTING) == _TF32
+        if allowed:
+            setattr(_CUDNN, _SETTING, _FULL)
+        try:
+            yield
+        finally:
+            if allowed:
+                setattr(_CUDNN, _SETTING, _TF32)
