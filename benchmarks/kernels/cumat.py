@@ -91,6 +91,8 @@ def cases():
     for rows in (STOCK, FUSED):
         for name, shapes, ours, eager, count in rows:
             yield case(f"{name}, {N}x{N}", shapes, ours, eager, count * N * N, compile=rows is FUSED)
+    for rows, cols in (50257, 512), (2000003, 8):
+        yield case(f"softmax, {rows}x{cols}", [(rows, cols)], CuMat.softmax, lambda a: a.softmax(1), 2 * rows * cols)
     yield case(f"sum, {N}x{N}", [SQUARE], CuMat.sum, lambda a: a.sum().item(), N * N, compile=False)
     yield case("dot, 4096x4096x4096", [(4096, 4096)] * 2, CuMat.dot, torch.mm, 3 * 4096**2, 2 * 4096**3, False)
     yield from image_cases()

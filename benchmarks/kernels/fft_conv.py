@@ -10,7 +10,7 @@ from legacy_nn import ops
 from legacy_nn.kernels.fft_conv import WORKSPACE
 from legacy_nn.kernels.fft_passes import passes_for
 
-from .timing import Case, randn
+from .timing import Case, dtype_of, randn
 
 SHAPES = {  # images, channels, side, filters, filter side, padding
     "small 5x5": (128, 32, 32, 64, 5, 2),
@@ -23,7 +23,7 @@ def ours(which, pad, imgs, filters, grad, *_):
     if which == "conv":
         return ops.fft_conv(imgs, filters, pad)
     wanted = which == "bprop_imgs", which == "bprop_filters"
-    return passes_for(imgs, filters, (pad, pad), WORKSPACE).backward(imgs, filters, grad, wanted)
+    return passes_for(imgs, filters, (pad, pad), WORKSPACE, backward=True).backward(imgs, filters, grad, wanted)
 
 
 def with_torch_fft(which, pad, imgs, filters, grad, *_):
@@ -63,8 +63,8 @@ def original(which, pad, drivers, imgs, filters, grad, *_):
     return drivers.fft_conv_calls(imgs, filters, grad)[PASSES.index(which)]
 
 
-def buffers(*shapes):
-    plain = [randn(*shape) for shape in shapes]
+def buffers(*shapes, dtype=torch.float32):
+    plain = [randn(*shape).to(dtype) for shape in shapes]
     return *plain, *(tensor.contiguous(memory_format=torch.channels_last) for tensor in plain)
 
 
@@ -95,3 +95,12 @@ def cases() -> Iterator[Case]:
         # The three given spectra are written once and read twice, and the three computed ones as before.
         step = partial(training_step, ops.fft_conv, pad)
         yield Case(f"fft_conv all passes, {label}", make, step, eager, 2 * planes + 5 * spectra)
+        for unit in ("tf32", "bfloat16"):
+            dtype = dtype_of(unit)
+            eager = {
+                "cuDNN": partial(with_cudnn, "conv", pad, False),
+                "cuDNN NHWC": partial(with_cudnn, "conv", pad, True),
+            }
+            moved = planes * dtype.itemsize // 4 + 2 * spectra
+            make = partial(buffers, *shapes, dtype=dtype)
+            yield Case(f"fft_conv conv, {label}, {unit}", make, partial(ours, "conv", pad), eager, moved, unit=unit)

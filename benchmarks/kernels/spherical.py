@@ -10,7 +10,7 @@ import torch.nn.functional as F
 from legacy_nn import ops
 from legacy_nn.kernels.spherical_passes import checked_plan, gradients
 
-from .timing import Case, randn
+from .timing import Case, dtype_of, randn
 
 FILTERS = 49
 SHAPES = {"small": (8192, 32, 64), "large": (262144, 128, 128)}  # children, input features, output features
@@ -57,7 +57,7 @@ def torch_forward(x, filter, bias, grad, plan):
 
 
 def torch_backward(x, filter, bias, grad, plan):
-    spread = F.embedding(plan.targets, grad) * plan.padded_shares
+    spread = F.embedding(plan.targets, grad).mul_(plan.padded_shares)
     products = torch.bmm(spread, filter).flatten(0, 1)
     if plan.is_conv:
         grad_input = F.embedding(plan.slots, products)
@@ -75,34 +75,48 @@ def our_backward(x, filter, bias, grad, plan):
         return gradients(x, filter, grad, checked_plan(x, filter, bias, plan.map, plan.is_conv, None), True, True)
 
 
-def buffers(kind, children, input_rows, output_rows, inputs, outputs):
+def rows_of(kind, children):
+    """Of the input and of the output."""
+    parents = int(octree(children)[1][-1]) + 1
+    return {"conv": (children, parents), "deconv": (parents, children), "fc": (children, children)}[kind]
+
+
+def buffers(kind, children, inputs, outputs, dtype=torch.float32):
+    input_rows, output_rows = rows_of(kind, children)
     filter = randn(outputs, inputs) if kind == "fc" else randn(FILTERS, outputs, inputs)
-    plan = None if kind == "fc" else indices(kind, children)
-    return randn(input_rows, inputs), filter, randn(outputs), randn(output_rows, outputs), plan
+    tensors = randn(input_rows, inputs), filter, randn(outputs), randn(output_rows, outputs)
+    return *(tensor.to(dtype) for tensor in tensors), None if kind == "fc" else indices(kind, children)
 
 
 def original(kind, which, drivers, x, filter, bias, grad, plan):
     return drivers.spherical_calls(kind, plan and plan.map.cpu().numpy(), x, filter, bias, grad)[which]
 
 
+def passes(kind, label, unit):
+    (children, inputs, outputs), dtype = SHAPES[label], dtype_of(unit)
+    input_rows, output_rows = rows_of(kind, children)
+    make = partial(buffers, kind, children, inputs, outputs, dtype)
+    read, written = dtype.itemsize * input_rows * inputs, dtype.itemsize * output_rows * outputs
+    flops = 2 * children * inputs * outputs
+
+    def case(which, ours, eager, moved, flops):
+        name = f"spherical_{kind} {('fwd', 'bwd')[which]}, {label}"
+        if unit != "float32":
+            return Case(f"{name}, {unit}", make, ours, eager, moved, flops, unit=unit)
+        compiled = None if kind == "fc" else eager
+        return Case(name, make, ours, eager, moved, flops, compiled, partial(original, kind, which))
+
+    if kind == "fc":  # Its backward is PyTorch's own.
+        yield case(0, *(lambda *a, f=f: f(*a[:3]) for f in (ops.spherical_fc, F.linear)), read + written, flops)
+    else:
+        yield case(0, our_forward, torch_forward, read + written, flops)
+        yield case(1, our_backward, torch_backward, 2 * read + written, 2 * flops)
+
+
 def cases():
-    for label, (children, inputs, outputs) in SHAPES.items():
-        parents = int(octree(children)[1][-1]) + 1
-        rows = {"conv": (children, parents), "deconv": (parents, children), "fc": (children, children)}
-        for kind, (input_rows, output_rows) in rows.items():
-            make = partial(buffers, kind, children, input_rows, output_rows, inputs, outputs)
-            read, written = 4 * input_rows * inputs, 4 * output_rows * outputs
-            flops = 2 * children * inputs * outputs
-            name = f"spherical_{kind} %s, {label}"
-            if kind == "fc":  # Its backward is PyTorch's own.
-                ours, eager = (lambda *a, f=f: f(*a[:3]) for f in (ops.spherical_fc, F.linear))
-                yield Case(name % "fwd", make, ours, eager, read + written, flops, None, partial(original, kind, 0))
-                continue
-            yield Case(
-                name % "fwd", make, our_forward, torch_forward, read + written, flops, torch_forward,
-                partial(original, kind, 0),
-            )  # fmt: skip
-            yield Case(
-                name % "bwd", make, our_backward, torch_backward, 2 * read + written, 2 * flops, torch_backward,
-                partial(original, kind, 1),
-            )  # fmt: skip
+    for label in SHAPES:
+        for kind in ("conv", "deconv", "fc"):
+            yield from passes(kind, label, "float32")
+    for unit in ("tf32", "bfloat16"):
+        for kind in ("conv", "deconv"):
+            yield from passes(kind, "large", unit)

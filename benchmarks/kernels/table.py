@@ -19,7 +19,7 @@ import torch
 
 from legacy_nn import kernels
 
-from .timing import Case, Rivals, copy_rate, gemm_rate, measure
+from .timing import Case, Rivals, asking_for, copy_rate, gemm_rate, measure
 
 # TF32 cannot meet the recordings' tolerances.
 torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = False
@@ -43,25 +43,30 @@ def compiled(case: Case) -> dict:
 
 def fill_compile_cache(name: str) -> None:
     case = all_cases()[name]
-    for function in compiled(case).values():
-        function(*case.buffers())
+    with asking_for(case.unit):
+        buffers = case.buffers()
+        for function in (*by_name(case.ours).values(), *compiled(case).values()):
+            function(*buffers)
 
 
-def number(microseconds: float) -> str:
-    return f"{microseconds:,.{1 if microseconds < 100 else 0}f}"
+def number(microseconds: float | None) -> str:
+    return "" if microseconds is None else f"{microseconds:,.{1 if microseconds < 100 else 0}f}"
 
 
 def row(case: Case, drivers: ModuleType | None, with_compiled: bool) -> list[str]:
+    torch.compiler.reset()
     sets = case.buffer_sets()
 
     def cell(rivals: Rivals) -> str:
         times = {name: measure([partial(f, *buffers) for buffers in sets]) for name, f in by_name(rivals).items()}
         return ", ".join(f"{number(time)} {name}".strip() for name, time in times.items())
 
-    ours, eager, original = cell(case.ours), cell(case.eager), ""
+    with asking_for(case.unit):
+        ours, eager, original = cell(case.ours), cell(case.eager), ""
+        after_compiling = cell(compiled(case)) if with_compiled else ""
     if drivers and case.original:
         original = number(measure([case.original(drivers, *buffers) for buffers in sets]))
-    return [case.name, ours, original, eager, cell(compiled(case)) if with_compiled else "", number(case.floor())]
+    return [case.name, ours, original, eager, after_compiling, number(case.floor())]
 
 
 def main() -> None:
@@ -80,11 +85,17 @@ def main() -> None:
     if not options.no_compile:
         os.environ["TORCHINDUCTOR_COMPILE_THREADS"] = "1"  # The pool is parallel already.
         with ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn")) as pool:
-            list(pool.map(fill_compile_cache, [case.name for case in cases if case.compiled]))
+            list(
+                pool.map(
+                    fill_compile_cache,
+                    [case.name for case in cases if case.compiled or "compiled" in by_name(case.ours)],
+                )
+            )
 
+    rates = ", ".join(f"{unit} {gemm_rate(unit) / 1e6:.0f}" for unit in ("float32", "tf32", "bfloat16"))
     print(
         f"{torch.cuda.get_device_name()}, torch {torch.__version__}, copy {copy_rate() / 1e6:.2f} TB/s, "
-        f"float32 GEMM {gemm_rate() / 1e6:.1f} TFLOP/s. Microseconds per call.\n\n"
+        f"GEMM {rates} TFLOP/s. Microseconds per call.\n\n"
         "| operation, shape | ours | original | eager | compiled | floor |\n|---|--:|--:|--:|--:|--:|"
     )
     for case in cases:

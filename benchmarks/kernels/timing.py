@@ -3,11 +3,15 @@
 import math
 import statistics
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache, partial
 
 import torch
+
+# Waking autograd's thread for the GPU can take longer than a backward pass does.
+torch.autograd.set_multithreading_enabled(False)
 
 Call = Callable[[], object]
 # One formulation, or several by name.
@@ -22,18 +26,21 @@ class Case:
     buffers: Callable[[], tuple]
     ours: Rivals
     eager: Rivals
-    bytes: int  # each input read once and each output written once
+    bytes: int | None  # each input read once and each output written once; None for a large case without a floor
     flops: int = 0
     compiled: Rivals | None = None  # the harness applies torch.compile
     original: Callable[..., Call] | None = None  # takes the drivers' module first, and returns the call to time
+    unit: str = "float32"  # the arithmetic that is asked for: "float32", "tf32" or "bfloat16"
 
     def buffer_sets(self) -> list[tuple]:
         """Enough sets of buffers to rotate through that none stays in L2."""
+        if self.bytes is None:
+            return [self.buffers()]
         l2 = torch.cuda.get_device_properties(0).L2_cache_size
         return [self.buffers() for _ in range(min(1024, math.ceil(3 * l2 / self.bytes)))]
 
-    def floor(self) -> float:
-        return max(self.bytes / copy_rate(), self.flops / gemm_rate() if self.flops else 0)
+    def floor(self) -> float | None:
+        return self.bytes and max(self.bytes / copy_rate(), self.flops / gemm_rate(self.unit) if self.flops else 0)
 
 
 def randn(*shape: int) -> torch.Tensor:
@@ -69,7 +76,19 @@ def copy_rate() -> float:
 
 
 @cache
-def gemm_rate() -> float:
-    """Floating-point operations per microsecond in a float32 matrix product."""
-    a, b = randn(4096, 4096), randn(4096, 4096)
-    return 2 * 4096**3 / measure([partial(torch.mm, a, b)])
+def gemm_rate(unit: str = "float32") -> float:
+    """Floating-point operations per microsecond in a matrix product."""
+    a, b = (randn(4096, 4096).to(dtype_of(unit)) for _ in range(2))
+    with asking_for(unit):
+        return 2 * 4096**3 / measure([partial(torch.mm, a, b)])
+
+
+def dtype_of(unit: str) -> torch.dtype:
+    return torch.bfloat16 if unit == "bfloat16" else torch.float32
+
+
+@contextmanager
+def asking_for(unit: str) -> Iterator[None]:
+    torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = unit == "tf32"
+    yield
+    torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = False
