@@ -128,7 +128,7 @@ class Runtime:
         """A Lua table of `entries`, which are not converted."""
         return self.lua.table_from(entries)
 
-    def functions(self, functions: Mapping[str, Callable[..., Any]]) -> Any:
+    def functions(self, functions: Mapping[str, Any]) -> Any:
         """A Lua table of Python functions."""
         return self.table({name: self.function(function) for name, function in functions.items()})
 

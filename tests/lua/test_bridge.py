@@ -84,6 +84,17 @@ def test_a_cell_builds_its_step_in_lua_or_is_refused():
         run(start + "function Cell:buildGate() end nn.Cell(2, 2)")
 
 
+def test_a_steps_clone_keeps_the_layers_that_lua_marks():
+    code = """
+        require 'dpnn'
+        torch.class('nn.Stateful', 'nn.Module').dpnn_stepclone = true
+        local net = nn.Sequential():add(nn.Stateful()):add(nn.Tanh())
+        local clone = net:sharedClone(true, true, true)
+        return clone:get(1) == net:get(1), clone:get(2) == net:get(2), net:float():get(1)._type
+    """
+    assert run(code) == (True, False, "torch.FloatTensor")
+
+
 def test_a_reinforce_layer_gets_its_reward():
     code = """
         require 'dpnn'

@@ -1,9 +1,18 @@
 -- What dpnn gives every module for the sake of Lua's own layers. Its training methods are Python's.
-local host = ...
+local host, shared_clone = ...
 local Module = {
    dpnn_parameters = {'weight', 'bias'}, dpnn_gradParameters = {'gradWeight', 'gradBias'},
    dpnn_mediumEmpty = {'output', 'gradInput', 'momGradParams', 'dpnn_input'},
 }
+
+-- A repository's own copy of rnn asks for a step's clone in this way, and marks the classes that are not to be copied.
+function Module:sharedClone(weights, gradients, isStep)
+   local kept = {}
+   for _, module in ipairs(isStep and self:listModules() or {}) do
+      if module.dpnn_stepclone or torch.isTypeOf(module, 'nn.AbstractRecurrent') then table.insert(kept, module) end
+   end
+   return shared_clone(self, kept, weights, gradients)
+end
 
 function Module:sparseParameters() return self:parameters() end
 

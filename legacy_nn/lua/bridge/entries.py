@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from itertools import count
 from typing import Any
 
+from ...nn.core.module import Module
 from ...t7.values import (
     UNSAVED_PREFIX,
     LuaObject,
@@ -117,6 +118,8 @@ class Fields:
     def get(self, key: Any) -> Any:
         owner = self.value
         if type(key) is str:
+            if key == "_type" and isinstance(owner, Module):
+                return Module.type(owner)
             own = vars(owner)
             if key in own:
                 return own[key]

@@ -58,7 +58,7 @@ def method_for_lua(runtime: Runtime, cls: type, name: str) -> Any:
         return None
     if name == "type":
         return runtime.function(partial(_cast, runtime, method))
-    special = {"__init": _construct, "parameters": _parameters}.get(name)
+    special: Any = {"__init": _construct, "parameters": _parameters}.get(name)
     if name == "__tostring__":
         return for_lua(runtime, method, partial(to_the_letter, method))
     if method is Module.backward and issubclass(cls, _WITH_OWN_BACKWARD):

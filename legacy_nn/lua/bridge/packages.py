@@ -14,6 +14,7 @@ from ...nn.core.base import move
 from ...nn.core.flatten import gather, plan
 from ...nn.core.registry import classes_named
 from ...packages import nngraph
+from ...packages.rnn.clones import shared_clone
 from ...t7.values import LuaObject
 from . import thnn
 from .into_python import for_lua
@@ -107,7 +108,7 @@ def _load_add_on(runtime: Runtime, rock: str) -> Any:
     _publish_all(runtime, importlib.import_module(f"legacy_nn.packages.{package}"))
     if rock == "dpnn":
         runtime.classes.base_methods.update(_ADD_ON_METHODS.split())
-        runtime.run_shipped("bridge/dpnn.lua")
+        runtime.run_shipped("bridge/dpnn.lua", for_lua(runtime, shared_clone))
     python = {"nest": for_lua(runtime, nngraph.nest)}
     return runtime.run_shipped("bridge/add_ons.lua", rock, runtime.table(python))
 

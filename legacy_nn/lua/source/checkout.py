@@ -168,7 +168,7 @@ class Checkout:
     def _resolve(self, name: str, asking: str | None) -> str | None:
         path = Path(to_text(asking or ""))
         found = self._index.resolve(to_text(name), path) if path in self._index.files else None
-        return found and from_text(str(found.path))
+        return from_text(str(found.path)) if found else None
 
     def _result_of(self, file: SourceFile) -> Any:
         self._index.open(file)

@@ -27,6 +27,9 @@ def construct(type_name: str, *arguments: Any) -> Tensor:
         return tensor_of(_nested_numbers(arguments[0]), dtype, device)
     if arguments and all(type(size) is int for size in arguments):
         return note_new(torch.empty(shape_for(arguments), dtype=dtype, device=device))
+    if device != "cpu" and type_name == "torch.LongTensor" and arguments and isinstance(arguments[0], Storage):
+        # Sizes stay on the CPU even while all tensors go to a layer's GPU.
+        arguments = (Storage(arguments[0].tensor.to(device)), *arguments[1:])
     empty = torch.empty(0, dtype=dtype, device=device)
     return set_to(empty, *arguments) if arguments else empty
 
