@@ -33,7 +33,7 @@ lint: setup
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	luacheck --quiet legacy_nn
+	luacheck --quiet legacy_nn examples/own_layer
 
 install-check: setup
 	PYTHON=$(BIN)/python .ci/install-check wheel
