@@ -12,7 +12,7 @@ from griffe2md import default_config, prepare_context, prepare_env
 
 ROOT = Path(__file__).parents[1]
 FOLDER = ROOT / "docs" / "api"
-TOP_MODULES = ("legacy_nn", "legacy_nn.convert", "legacy_nn.packages")
+TOP_MODULES = ("legacy_nn", "legacy_nn.convert", "legacy_nn.lua", "legacy_nn.packages")
 STYLE = {
     **default_config,
     "show_root_full_path": False,
@@ -75,6 +75,13 @@ def functions_by_place(parent: Any) -> Iterator[tuple[tuple[str, int], griffe.Fu
             yield from functions_by_place(member)
 
 
+def tidied(page: str) -> str:
+    """griffe2md links each type to an anchor that no page has, and lets the stars of `**options` read as emphasis."""
+    page = re.sub(r"</?code>", "`", re.sub(r"\[([\w.]+)\]\(#[\w.]+\)", r"\1", page))
+    page = re.sub(r"^- \*\*(\*+\w+)\*\*", r"- **`\1`**", page, flags=re.MULTILINE)
+    return re.sub(r"\n{3,}", "\n\n", page).strip() + "\n"
+
+
 def pages() -> dict[str, str]:
     package = griffe.load("legacy_nn", search_paths=[ROOT], docstring_parser="google", resolve_aliases=True)
     # A method may come from a private base or from another package, so it is found by its place in the source.
@@ -98,7 +105,7 @@ def pages() -> dict[str, str]:
         parts += [rendered(package.modules_collection[f"{title}.{name}"], value) for name, value in values.items()]
         if values:
             file = f"{title.removeprefix('legacy_nn.')}.md"
-            result[file] = re.sub(r"\n{3,}", "\n\n", "\n\n".join(parts)).strip() + "\n"
+            result[file] = tidied("\n\n".join(parts))
             result["README.md"] += f"| [`{title}`]({file}) | {summary.splitlines()[0]} |\n"
     return result
 

@@ -52,5 +52,6 @@ def summed_ctc(x: Tensor, labels: list[list[int]], lengths: list[int]) -> Tensor
     flat = [label for sequence in labels for label in sequence]
     if len(labels) != x.shape[1] or not all(0 < label < x.shape[2] for label in flat):
         raise ValueError(f"the target must have {x.shape[1]} lists of labels within 1..{x.shape[2] - 1}")
-    targets, counts = torch.tensor(flat, dtype=torch.long, device=x.device), [len(sequence) for sequence in labels]
-    return F.ctc_loss(widened(x).log_softmax(2), targets, lengths, counts, reduction="sum", zero_infinity=True)
+    targets = torch.tensor(flat, dtype=torch.long, device=x.device)
+    steps, counts = torch.tensor(lengths), torch.tensor([len(sequence) for sequence in labels])
+    return F.ctc_loss(widened(x).log_softmax(2), targets, steps, counts, reduction="sum", zero_infinity=True)

@@ -105,7 +105,7 @@ def balance(x: Tensor, cache: Tensor, batches: int, training: bool) -> Tensor:
     if not training:
         return x.clone()
     if cache.shape != (batches * x.shape[0], x.shape[1]):
-        cache.set_(cache.new_zeros(batches * x.shape[0], x.shape[1]))
+        cache.resize_(batches * x.shape[0], x.shape[1]).zero_()
     cache.copy_(torch.cat([cache[x.shape[0] :], x.detach()]))
     y = x / class_shares(cache)
     return y / y.detach().sum(1, keepdim=True)

@@ -64,7 +64,10 @@ def toDisplayTensor(
         padding: Pixels between neighbours, in the brightest value.
         nrow: Pictures in a row.
         scaleeach: Stretch each picture on its own.
-        min, max, symmetric, saturate: As in `minmax`.
+        min: As in `minmax`.
+        max: As in `minmax`.
+        symmetric: As in `minmax`.
+        saturate: As in `minmax`.
 
     Returns:
         (planes, height, width), or (height, width) if `input` has no planes.

@@ -31,7 +31,10 @@ def drawRect(src: Tensor, x1: int, y1: int, x2: int, y2: int, opts: Mapping[str,
 
     Args:
         src: (3, height, width).
-        x1, y1, x2, y2: Its corner pixels, counting from 1.
+        x1: Its first column, counting from 1.
+        y1: Its first row.
+        x2: Its last column.
+        y2: Its last row.
         opts: `color` as three numbers in 0..255 (red), `lineWidth` (1) and `inplace` (False).
     """
     options = opts or {}
@@ -59,7 +62,8 @@ def drawText(src: Tensor, text: str, x: int = 1, y: int = 1, opts: Mapping[str, 
     Args:
         src: (3, height, width).
         text: It may have several lines.
-        x, y: Its top left pixel, counting from 0.
+        x: Its left column, counting from 0.
+        y: Its top row.
         opts: `color` (red) and `bg` (none) as three numbers in 0..255, a whole factor `size` (1), `wrap` (True) and
             `inplace` (False).
     """
