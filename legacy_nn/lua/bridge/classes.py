@@ -58,7 +58,7 @@ class Classes:
         self._patched: set[str] = set()
         self._objects: WeakSet[LuaObject] = WeakSet()
         self._settings: set[str] = set()
-        python = {
+        python: dict[str, Any] = {
             "setting_defined": self._settings.add,
             "class_defined": self._class_defined,
             "method_defined": self._method_defined,

@@ -99,7 +99,7 @@ class Values:
         self._opaque: WeakValueDictionary[int, Opaque] = WeakValueDictionary()
         self._saved_functions: dict[bytes, Any] = {}
         self._secret = secrets.token_hex(8)
-        python = {
+        python: dict[str, Any] = {
             "get": self._get,
             "put": self._put,
             "keys": lambda holder: runtime.table([self.to_lua(key, holder) for key in holder.places()]),
