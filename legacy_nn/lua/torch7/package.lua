@@ -4,7 +4,7 @@ local host, python = ...
 torch = python.functions
 package.loaded.torch = torch
 
-local getuservalue, select, type = debug.getuservalue, select, type
+local getuservalue, setuservalue, select, type = debug.getuservalue, debug.setuservalue, select, type
 local tensor_methods = python.tensor_methods
 
 -- A tree with a level for each argument's type. A node's first entry is the function for the types that lead to it.
@@ -51,8 +51,10 @@ local function ends(key, i)
 end
 
 function tensor_methods.__get(x, key)
-   if type(key) == 'table' then return python.get_part(x, ends(key, 1)) end
-   return python.get(x, key)
+   local part
+   if type(key) == 'table' then part = python.get_part(x, ends(key, 1)) else part = python.get(x, key) end
+   -- In x[i][j], this saves asking Python for the class of x[i].
+   return type(part) == 'userdata' and setuservalue(part, getuservalue(x)) or part
 end
 
 function tensor_methods.__set(x, key, value)
