@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import gc
+import signal
 from typing import Annotated
 
 import typer
@@ -29,6 +30,8 @@ def th(
 
     # PyTorch's own objects never die, so Python's collector need not walk them as the script makes more.
     gc.freeze()
+    # Lua ignores a failed write, so `th train.lua | head` would never end.
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     try:
         status = run(
             script,

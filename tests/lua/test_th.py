@@ -31,7 +31,10 @@ def command(tmp_path, monkeypatch, capfd):
         assert result.exit_code == status, result.output
         return capfd.readouterr().out + result.output
 
-    return run
+    # The command changes this for its whole process.
+    before = signal.getsignal(signal.SIGPIPE)
+    yield run
+    signal.signal(signal.SIGPIPE, before)
 
 
 def test_what_follows_the_script_is_the_scripts(command):
