@@ -161,8 +161,6 @@ class Recurrent(AbstractRecurrent):
     Shape: from what `input` takes to what `transfer` gives.
     """
 
-    _print_style: ClassVar[str] = "list"
-
     initialModule: Sequential
 
     def __init__(
@@ -189,6 +187,17 @@ class Recurrent(AbstractRecurrent):
         self.initialModule = chain(shared_clone(input), start, shared_clone(transfer))
         self.recurrentModule = chain(parallel(input, feedback), merge, transfer)
         super()._modules_changed()
+
+    def __repr__(self) -> str:
+        start, input, feedback, transfer, merge = (repr(module).split("\n") for module in self.modules)
+        branch, rail = "    |`-> ", "\n    |    "
+        lines = [
+            *(self._heading() + " {", "[{input(t), output(t-1)} -> (1) -> (2) -> (3) -> output(t)]", "(1):  {"),
+            *("  input(t)", f"{branch}(t==0): {rail.join(start)}", f"{branch}(t~=0): {rail.join(input)}"),
+            *("  output(t-1)", branch + "\n      |    ".join(feedback), "}"),
+            *(f"(2): {merge[0]}", *merge[1:], f"(3): {transfer[0]}", *transfer[1:]),
+        ]
+        return "\n  ".join(lines) + "\n}"
 
     def _drop_clones(self) -> None:
         self.sharedClones = {2: self.recurrentModule}

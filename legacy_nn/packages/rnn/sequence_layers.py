@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any, ClassVar, TypeVar
 
+import torch.nn.functional as F
 from torch import Tensor
 
 from ... import nn
@@ -103,6 +105,11 @@ class _LSTM(_Layer):
 
     def _sizes(self) -> tuple[int, int, int]:
         return self.inputsize, self.hiddensize, self.outputsize
+
+    def _keep_output(self, output: Tensor) -> Tensor:
+        # A decoder starts from its encoder's `cell[T]`. The fused kernels give no earlier cell, so those are NaN.
+        self.cell: Tensor = F.pad(self.cell, (0, 0, 0, 0, len(output) - 1, 0), value=math.nan)
+        return super()._keep_output(output)
 
     def _upgrade(self, version: int) -> None:
         super()._upgrade(version)
