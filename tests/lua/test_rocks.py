@@ -66,6 +66,21 @@ def test_threads_keep_their_own_globals_and_call_back_in_order(lua):
     assert lua(code) == ("11 22 13", None, "[thread 2 callback] a")
 
 
+def test_each_worker_gets_the_classes_that_it_defines(lua):
+    code = """local function define() torch.class('Loader') return torch.type(Loader()) end
+              local _, results = require('threads').Threads(2, define)
+              return results[1][1], results[2][1], Loader"""
+    assert lua(code) == ("Loader", "Loader", None)
+
+
+def test_a_worker_can_be_kept_a_job_ahead(lua):
+    code = """local pool, latest = require('threads').Threads(1), nil
+              for i = 1, 2 do pool:addjob(function() return i end, function(batch) latest = batch end) end
+              pool:dojob()
+              return latest"""
+    assert lua(code) == 1
+
+
 def test_hdf5_reads_whole_and_in_part_and_writes(lua):
     h5py = pytest.importorskip("h5py")
     with h5py.File("in.h5", "w") as file:

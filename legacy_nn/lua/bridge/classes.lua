@@ -218,7 +218,11 @@ function torch.class(name, parent_name, namespace)
       host.fail('<class name> [<parent class name>] [<module table>] expected')
    end
    local parent = parent_name and class_named(parent_name)
-   if not parent and raw_get(named, name) then return named[name] end
+   if not parent and raw_get(named, name) then
+      -- Each worker of `threads` defines its classes again, in globals of its own.
+      if constructors[named[name]] then host.publish(named[name], namespace) end
+      return named[name]
+   end
    local class = new_class(name, parent, 1)
    python.class_defined(class, name, constructors[parent] and parent or nil)
    honour_indexing(class)

@@ -59,6 +59,8 @@ def method_for_lua(runtime: Runtime, cls: type, name: str) -> Any:
     if name == "type":
         return runtime.function(partial(_cast, runtime, method))
     special: Any = {"__init": _construct, "parameters": _parameters}.get(name)
+    if name == "add" and cls is BARE[Container]:
+        return for_lua(runtime, method, _add_unless_nil)
     if name == "__tostring__":
         return for_lua(runtime, method, partial(to_the_letter, method))
     if method is Module.backward and issubclass(cls, _WITH_OWN_BACKWARD):
@@ -84,6 +86,11 @@ def for_lua(runtime: Runtime, function: Callable[..., Any], around: Callable[...
         return values.results(run(*[default if value is None else value for value, default in given]))
 
     return runtime.function(call)
+
+
+def _add_unless_nil(container: Container, module: Module | None) -> Container:
+    """Torch7's bare container only appended to its list, so nil added nothing. OpenNMT relies on it."""
+    return container if module is None else Container.add(container, module)
 
 
 def _backward_in_one_pass(module: Module, input: Activity, gradOutput: Activity, scale: float = 1) -> Activity:

@@ -41,4 +41,17 @@ local confusion = optim.ConfusionMatrix(3)
 confusion:batchAdd(scores, targets)
 print(scores, torch.multinomial(scores:exp(), 1):t())
 print(confusion)
+
+require 'rnn'
+torch.manualSeed(8)
+local encoder = nn.SeqLSTM(2, 3)
+encoder:forward(torch.randn(4, 1, 2))
+print(encoder.cell[4], nn.Recurrent(3, nn.Sequential():add(nn.Tanh()), nn.Sequential():add(nn.Linear(3, 3))))
+
+local Holder, parent = torch.class('nn.Holder', 'nn.Container')
+function Holder:__init(net)
+   parent.__init(self)
+   self:add(net)
+end
+print(#nn.Holder().modules, #nn.Holder(encoder).modules)
 print{{checkpoint.state.m, 'text', {}}}
