@@ -118,6 +118,10 @@ class LuaLayer(LuaInstance, Layer):
     def _computes_in_lua(self) -> bool:
         return not self._lua_methods.isdisjoint(_COMPUTING)
 
+    @property
+    def _reuses_output(self) -> bool:
+        return "updateOutput" in self._lua_methods and "updateOutput" not in vars(self)
+
     def _overwrites(self) -> bool:
         return not self._computes_in_lua and super()._overwrites()  # type: ignore[misc]
 

@@ -45,9 +45,10 @@ def call_method(runtime: Runtime, owner: Any, name: str, arguments: Sequence[Any
         arguments = [arguments[0], _own_gradient(owner, arguments[1]), *arguments[2:]]
     if name in CASTS and isinstance(owner, Layer):
         arguments = [_cast_argument(runtime, argument) for argument in arguments]
+    is_lending = vars(owner).pop("_py_lends_output", False)
     try:
         like = None if name in CASTS else [vars(owner).get("weight"), *arguments, owner]
-        return _conventional(owner, name, arguments, _run(runtime, like, *function, owner, *arguments))
+        return _conventional(owner, name, arguments, _run(runtime, like, *function, owner, *arguments), is_lending)
     except LuaError as error:
         if name in ("forward", "backward") and isinstance(owner, Layer):
             raise located(error, owner, input=next(iter(arguments), None))  # noqa: B904
@@ -107,7 +108,7 @@ def _own_gradient(module: Module, gradOutput: Activity) -> Activity:
     return result
 
 
-def _conventional(owner: Any, name: str, arguments: Sequence[Any], result: Any) -> Any:
+def _conventional(owner: Any, name: str, arguments: Sequence[Any], result: Any, is_lending: bool) -> Any:
     if name == "__tostring__":
         return "\n".join(printable(line, len(line)) for line in str(result).split("\n"))
     if name in ("parameters", "getParameters"):
@@ -124,7 +125,8 @@ def _conventional(owner: Any, name: str, arguments: Sequence[Any], result: Any) 
     buffer = vars(owner).get(field)
     if type(result) is tuple and name.startswith("update"):
         result = result[0]
-    copy = _copied(buffer if result is None else result, arguments)
+    result = buffer if result is None else result
+    copy = result if is_lending else _copied(result, arguments)
     vars(owner)[f"_py_{field}"] = Returned(copy, buffer)
     return copy
 

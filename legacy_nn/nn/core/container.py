@@ -9,8 +9,9 @@ from typing import Any, ClassVar, TypeVar
 
 from torch import Tensor
 
+from ...t7.sharing import storage_key
 from . import overwriting
-from .activity import Activity, describe, total
+from .activity import Activity, describe, map_tensors, tensors_of, total
 from .mode import ModeField
 from .module import Module, Pass
 from .registry import register
@@ -149,12 +150,15 @@ class Sequential(Container):
         return bool(self.modules) and self.modules[-1]._output_is_scratch
 
     def updateOutput(self, input: Activity) -> Activity:
-        previous = None
+        output, previous, lenders = input, None, []
         for module in self.modules:
-            input = module.output = self._call(module, "updateOutput", input, previous)
+            if module._reuses_output and module is not self.modules[-1]:
+                module._py_lends_output = True
+                lenders.append(module)
+            output = module.output = self._call(module, "updateOutput", output, previous)
             previous = module
-        self.output = input
-        return input
+        self.output = output = _apart_from(lenders, input, output) if lenders else output
+        return output
 
     def _backward(self, input: Activity, gradOutput: Activity, step: Pass) -> Activity:
         modules = self.modules
@@ -162,6 +166,13 @@ class Sequential(Container):
             given = modules[position - 1].output if position else input
             gradOutput = self._call_backward(modules[position], given, gradOutput, step)
         return gradOutput
+
+
+def _apart_from(lenders: list[Module], input: Activity, output: Activity) -> Activity:
+    """`output`, with copies of what is still the memory of `lenders`, which their next forward overwrites."""
+    lent = {storage_key(tensor) for module in lenders for tensor in tensors_of(module.output)}
+    lent -= set(map(storage_key, tensors_of(input)))
+    return map_tensors(lambda tensor: tensor.clone() if storage_key(tensor) in lent else tensor, output)
 
 
 class Branching(Container):

@@ -57,6 +57,10 @@ class Module(Parameterised):
     _gradInput_is_optional: ClassVar[bool] = False
     # Whether backward works on the None that such a layer gives.
     _gradOutput_is_optional: ClassVar[bool] = False
+    # Whether forward computes into memory of its own and gives a copy, as Lua's layers do. A Sequential spares it the
+    # copy, for one call, by setting `_py_lends_output`.
+    _reuses_output: ClassVar[Any] = False
+    _py_lends_output = False
     # Fields that each run of the formula moves on, which a second run for backward must leave alone.
     _running_fields: ClassVar[tuple[str, ...]] = ()
     # Whether the output's first tensor is new memory that backward does not read, so the next layer may overwrite it.
