@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from ..nn.core.activity import Activity
 from ..nn.core.module import Module
 from .directory import attach_directory
 from .errors import reason_for, refuse
@@ -82,7 +83,7 @@ class Builder:
         return module
 
 
-def to_torch(model: Module, *, lenient: bool = False, kernels: bool = True) -> nn.Module:
+def to_torch(model: Module, *, example: Activity = None, lenient: bool = False, kernels: bool = True) -> nn.Module:
     """A `torch.nn.Module` that computes what `model` does, in its mode, number type and device.
 
     It shares no memory with `model`. ConversionError lists every layer that cannot be converted.
@@ -90,9 +91,12 @@ def to_torch(model: Module, *, lenient: bool = False, kernels: bool = True) -> n
     PyTorch's normalisation and transposed convolution reject a few inputs that Torch7's take, such as one value per
     plane in training. With `lenient`, those layers keep Torch7's formulas.
 
+    A layer that runs in Lua is recorded, and needs an `example` of the model's input. With `lenient`, one that cannot
+    be recorded goes on running in Lua.
+
     The FFT, spherical and WindowGate layers keep our CUDA kernels. Without `kernels`, they are plain PyTorch.
     """
-    root, conversion = lower(model, lenient)
+    root, conversion = lower(model, lenient, example)
     builder = Builder(conversion, kernels)
     net = builder.build(root)
     places = {module: name for name, module in net.named_modules()}

@@ -19,10 +19,11 @@ from ..files.writing import staged
 from ..nn.core.activity import Activity, describe, map_tensors, tensors_of
 from ..nn.core.module import Module
 from ..t7.errors import printable
-from .building import to_torch
+from .building import Builder
 from .checking import checked_error, expected_output
 from .errors import ConversionError
 from .onnx_sizes import Case, Sizes
+from .plan.lowering import Target, lower
 
 # These log about their own affairs.
 _EXPORTER_LOGS = ("torch.onnx", "onnxscript", "onnx_ir")
@@ -87,7 +88,9 @@ def export(model: Module, path: Path, example: Activity) -> Exported:
         raise TypeError(f"the example input must be a tensor or a list of tensors, not {describe(example)}")
     if isinstance(model, Module):
         model = trial_copy(model).to("cpu", torch.float32)
-    net = _Interface(to_torch(model, lenient=True, kernels=False), example).eval()
+    single = map_tensors(lambda x: x.detach().to("cpu", torch.float32 if x.is_floating_point() else None), example)
+    root, conversion = lower(model, lenient=True, example=single, target=Target.INFERENCE)
+    net = _Interface(Builder(conversion).build(root), example).eval()
     sizes = Sizes(given, lambda inputs: expected_output(model, net.nested(inputs)))
     output_count = len(tensors_of(trial_forward(model, net.nested(given))))
     # A size on which the model branches, or loops, shows as a case that fails. It must be fixed.

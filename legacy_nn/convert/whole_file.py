@@ -27,9 +27,10 @@ from .checking import checked_error, expected_output
 from .onnx import export
 from .plain_data import PlainData, attached_data
 from .plain_nn import to_plain_nn
-from .plan.lowering import lower
+from .plan.lowering import Target, lower
+from .recording.parts import modules_in
 from .source.printing import WEIGHTS_FILE
-from .source.writing import to_source
+from .source.writing import write_source
 
 # What each format writes into a folder. Plain data has no format.
 _FILES = {
@@ -135,10 +136,17 @@ def convert_file(
         raise ValueError("`format`, `input` and `input_shape` are for models, but this is plain data")
     if model is not None:
         destination.require_free(destination.model_files)
-        _stand_in_for_gradients(model)
-        # Refusals come before any time is spent on finding an input.
-        is_training = lower(model.evaluate() if evaluate else model)[0].training
+        model = model.evaluate() if evaluate else model
+        has_lua = any(layer._computes_in_lua for layer in modules_in(model))
+        if not has_lua:
+            _stand_in_for_gradients(model)
+            # Refusals come before any time is spent on finding an input.
+            lower(model)
         example = example_for(model)
+        if example is None and has_lua:
+            raise ValueError(
+                "Lua layers need an example, and no shape that was tried fits: give `input` or `input_shape`"
+            )
 
     with staged(destination.folder) as staging:
         notes = _write_data(contents, model, staging / destination.data_stem)
@@ -148,13 +156,13 @@ def convert_file(
                 notes[:0] = _write_onnx(model, path, example)
             else:
                 expected = None if example is None else expected_output(model, example)
-                net = _write_torch(model, destination.format, path, lenient)
+                net = _write_torch(model, destination.format, path, lenient, example)
                 # The check loads the weights again, which takes the memory that these free.
                 del model, contents
                 gc.collect()
                 weights = staging / destination.model_files[-1]
                 notes[:0] = [_check_torch(net, weights, example, expected)]
-                if destination.format == "source" and is_training:
+                if destination.format == "source" and net.training:
                     notes.insert(1, _TRAINING_NOTE)
         written = sorted(path.name for path in staging.iterdir())
         destination.require_free(written)
@@ -206,14 +214,14 @@ def _write_onnx(model: Module, path: Path, example: Activity) -> list[str]:
     return [_verdict(single, error, "in ONNX Runtime "), f"the file takes {taken}"]
 
 
-def _write_torch(model: Module, format: str, path: Path, lenient: bool) -> torch.nn.Module:
+def _write_torch(model: Module, format: str, path: Path, lenient: bool, example: Activity) -> torch.nn.Module:
     """Gives the network that the weights belong to, on the meta device, so that the model's memory can be freed."""
+    root, conversion = lower(model, lenient, example, Target.FILES)
     if format == "source":
-        to_source(model, path.parent, lenient=lenient)
+        write_source(root, conversion, path.parent)
         build = runpy.run_path(str(path))["build"]
         with torch.device("meta"):
-            return build()  # type: ignore[no-any-return]
-    root, conversion = lower(model, lenient)
+            return build().train(root.training)  # type: ignore[no-any-return]
     net = BorrowingBuilder(conversion).build(root)
     with replacing(path) as file:
         torch.save(net.state_dict(), file)

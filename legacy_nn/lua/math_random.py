@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import struct
+from collections.abc import Callable
 
 # Each component's degree, and its two shifts.
 _COMPONENTS = ((63, 31, 18), (58, 19, 28), (55, 24, 7), (47, 21, 8))
@@ -12,6 +13,7 @@ _WORD = 2**64 - 1
 
 class MathRandom:
     def __init__(self) -> None:
+        self.on_draw: Callable[[], None] = lambda: None
         self.seed(0)
 
     def seed(self, seed: float | str) -> None:
@@ -24,6 +26,7 @@ class MathRandom:
             self.random()
 
     def random(self, *bounds: float | str) -> float:
+        self.on_draw()
         mixed = 0
         for i, (degree, feedback, step) in enumerate(_COMPONENTS):
             word = self._words[i]

@@ -28,6 +28,8 @@ local function place(thread)
    end
 end
 
+host.place = place
+
 -- Our own Lua raises errors with this, so that they point at the user's line.
 function host.fail(message, ...)
    error(place() .. message:format(...), 0)

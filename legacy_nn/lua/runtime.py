@@ -68,7 +68,7 @@ class Runtime:
         self.host.find_provided = self.function(self._find_provided)
         self.host.translate = self.function(dialect.translate)
         self.host.posix = self.functions({"execute": posix.execute, "open_pipe": posix.open_pipe, "date": posix.date})
-        stream = MathRandom()
+        stream = self.math_random = MathRandom()
         self.globals.math.random, self.globals.math.randomseed = (
             self.function(stream.random),
             self.function(stream.seed),

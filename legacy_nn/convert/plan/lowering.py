@@ -9,6 +9,7 @@ from __future__ import annotations
 import inspect
 from collections import defaultdict, deque
 from collections.abc import Callable
+from enum import Enum, auto
 from functools import cached_property, partial
 from typing import Any, TypeVar
 
@@ -18,6 +19,7 @@ from torch import Tensor
 from ...functional.batch_norm import batch_norm
 from ...functional.convolution import transposed_convolution
 from ...functional.style import instance_norm
+from ...nn.core.activity import Activity
 from ...nn.core.base import Layer
 from ...nn.core.container import Decorator, Sequential
 from ...nn.core.module import LUA_METHODS, Module
@@ -38,6 +40,21 @@ _SHORTCUTS = ("_compute", "_backward")
 # Their stock layers raise an error for some unusual inputs that Torch7 takes.
 _STRICTER_IN_TORCH = (batch_norm, transposed_convolution, instance_norm)
 _PLAIN = (bool, int, float, str, type(None), torch.dtype)
+
+
+class InLua(Module):
+    """Stands, among the classes that have lowerings, for all whose maths is in Lua."""
+
+
+class Target(Enum):
+    """What a recipe is for."""
+
+    MODULE = auto()
+    # Source and weights that work without us.
+    FILES = auto()
+    # Those, for evaluation mode without gradients.
+    INFERENCE = auto()
+
 
 _lowerings: dict[type, Callable[[Any, Site], Recipe]] = {}
 _stock: dict[Callable[..., Any], Callable[..., Recipe | None]] = {}
@@ -66,8 +83,12 @@ def stock(*functions: Callable[..., Any]) -> Callable[[_Function], _Function]:
 class Conversion:
     """What the lowerings of one model share."""
 
-    def __init__(self, model: Module, lenient: bool) -> None:
-        self.lenient = lenient
+    def __init__(self, model: Module, lenient: bool, example: Activity, target: Target) -> None:
+        self.model, self.lenient, self.example = model, lenient, example
+        self.may_keep_lua = lenient and target is Target.MODULE
+        self.for_inference = target is Target.INFERENCE
+        # What the finished recipe has to pass.
+        self.checks: list[Callable[[Recipe], None]] = []
         self.modules = model.listModules()
         self.refusals: list[Refusal] = []
         # The class of the layer at each path.
@@ -136,6 +157,8 @@ def lowering_of(module: Module) -> Callable[[Any, Site], Recipe]:
         raise Unconvertible("legacy_nn lacks this class: define it with @legacy_nn.register")
     if not isinstance(module, Module):
         raise Unconvertible("it is not a module")
+    if module._computes_in_lua:
+        return _lowerings[InLua]
     for name, value in vars(module).items():
         if not name.startswith(UNSAVED_PREFIX) and is_endless(value):
             raise Unconvertible(f"its field {name} is a table without end")
@@ -248,11 +271,13 @@ def _require_free(function: Callable[..., Any]) -> None:
         raise Unconvertible("its formula must be a free function, with the layer's fields bound as keywords")
 
 
-def lower(model: Module, lenient: bool = False) -> tuple[Recipe, Conversion]:
+def lower(
+    model: Module, lenient: bool = False, example: Activity = None, target: Target = Target.MODULE
+) -> tuple[Recipe, Conversion]:
     """The recipe for a whole model, with the mode of every part settled. Raises ConversionError."""
     if not isinstance(model, Module):
         raise TypeError(f"only a legacy_nn.nn.Module can be converted, not a {type(model).__name__}")
-    conversion = Conversion(model, lenient)
+    conversion = Conversion(model, lenient, example, target)
     with torch.no_grad():
         root = Site(conversion, model, "", Flow(shared=False, is_given=True)).recipe()
     if any(recipe.effects.spoils for recipe in root.walk()):
@@ -264,6 +289,8 @@ def lower(model: Module, lenient: bool = False) -> tuple[Recipe, Conversion]:
         modes = [recipe.training for recipe in root.walk() if recipe.training is not None]
         mode = vars(model).get("train")
         root.training = 2 * sum(modes) >= len(modes) if mode is None else mode is not False
+    for check in conversion.checks:
+        check(root)
     return root, conversion
 
 

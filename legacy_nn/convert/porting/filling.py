@@ -53,7 +53,7 @@ def transfer(model: Module, port: Port, example: Activity, *, port_example: Acti
     def placed(input: Activity) -> Activity:
         return map_tensors(lambda x: x.to(like.device, like.dtype if x.is_floating_point() else None), input)
 
-    net, trial = to_torch(model).to(like).eval(), copy.deepcopy(port).eval()
+    net, trial = to_torch(model, example=example).to(like).eval(), copy.deepcopy(port).eval()
     names = {module: f"the port's {name}" if name else "the port" for name, module in trial.named_modules()}
     names |= _layer_names(model, net)
     inputs = [placed([example, example if port_example is None else port_example])]

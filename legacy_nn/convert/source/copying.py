@@ -153,7 +153,7 @@ class Library:
         if not name.isidentifier():
             raise Unconvertible("its code uses a lambda, whose source cannot be copied: write it with def")
         try:
-            source = textwrap.dedent(inspect.getsource(value)).rstrip()
+            source = textwrap.dedent(vars(value).get("source_code") or inspect.getsource(value)).rstrip()
         except (OSError, TypeError) as error:
             raise Unconvertible(f"the source of {name} cannot be found: define it in a file") from error
         spelling = self._known[id(value)] = self.names.claim(name)

@@ -11,10 +11,11 @@ from safetensors.torch import save_file
 from torch import nn
 
 from ...files.writing import staged
+from ...nn.core.activity import Activity
 from ...nn.core.module import Module
 from ..borrowing import BorrowingBuilder
 from ..errors import refuse
-from ..plan.lowering import lower, refusal
+from ..plan.lowering import Conversion, Target, lower, refusal
 from ..plan.recipe import Held, Recipe, map_leaves, view_key
 from ..runtime import modules
 from .printing import WEIGHTS_FILE, Printer
@@ -23,13 +24,18 @@ from .printing import WEIGHTS_FILE, Printer
 _STATELESS = {value for file in (nn, modules) for value in vars(file).values() if isinstance(value, type)}
 
 
-def to_source(model: Module, folder: str | os.PathLike[str], *, lenient: bool = False) -> None:
+def to_source(
+    model: Module, folder: str | os.PathLike[str], *, example: Activity = None, lenient: bool = False
+) -> None:
     """Write `model.py` and `model.safetensors` into `folder`, replacing files of those names.
 
     `load()` in model.py gives what `to_torch` does, on the CPU. If this fails, it has written nothing.
-    `lenient` is as for `to_torch`.
+    `example` and `lenient` are as for `to_torch`, except that no layer can stay in Lua.
     """
-    root, conversion = lower(model, lenient)
+    write_source(*lower(model, lenient, example, Target.FILES), folder)
+
+
+def write_source(root: Recipe, conversion: Conversion, folder: str | os.PathLike[str]) -> None:
     _merge_twins(root)
     net = BorrowingBuilder(conversion).build(root)
     printer = Printer(root, net)

@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import PurePath
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 from torch import Tensor
 
 from ...nn.core.activity import Activity
+from ...nn.core.autodiff import substituted
 from ...nn.core.base import Layer
 from ...nn.core.container import Container
 from ...nn.core.criterion import Criterion
 from ...nn.core.module import Module, Pass
 from ...t7.layout import TENSOR_TYPES, tensor_type
 from ...t7.values import LuaObject, table_items, typename
+from ..crossing import to_text
 
 if TYPE_CHECKING:
     from ..runtime import Runtime
@@ -111,6 +115,18 @@ class LuaLayer(LuaInstance, Layer):
 
     def _casts_itself(self) -> bool:
         return "type" in self._lua_methods
+
+    @contextmanager
+    def _followed(self) -> Iterator[tuple[Callable[[], str], list[str]]]:
+        """For a recording: a function that gives Lua's file and line, and a list that gets those of `math.random`."""
+        find, stream = self._runtime.host.place, self._runtime.math_random
+        draws: list[str] = []
+
+        def place() -> str:
+            return PurePath(to_text(find())).name.removesuffix(": ")
+
+        with substituted(stream, {"on_draw": lambda: draws.append(place())}):
+            yield place, draws
 
     # Lua code finds memory as Torch7 would have left it. Our containers neither undo writes for it nor trust its own.
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import torch
@@ -11,6 +12,7 @@ from torch import Tensor
 from ...nn.core.activity import Activity, map_tensors, tensors_of
 from ...nn.core.base import Layer
 from ...nn.core.errors import located
+from ...nn.core.interception import INTERCEPTOR, PASSES
 from ...nn.core.module import Module
 from ...t7.errors import printable
 from ...t7.layout import tensor_type
@@ -37,10 +39,16 @@ def call_function(runtime: Runtime, arguments: Sequence[Any], *function: Any) ->
 
 def call_method(runtime: Runtime, owner: Any, name: str, arguments: Sequence[Any], *function: Any) -> Any:
     """Run `function`, a Lua function and its first arguments, as the method `name` of `owner`."""
+    if name in PASSES and (intercept := INTERCEPTOR.get()):
+        return intercept(owner, name, partial(_call_method, runtime, owner, name, arguments, *function), arguments)
+    return _call_method(runtime, owner, name, arguments, *function)
+
+
+def _call_method(runtime: Runtime, owner: Any, name: str, arguments: Sequence[Any], *function: Any) -> Any:
     if torch.is_inference_mode_enabled():
         # Lua goes on writing into its buffers afterwards, which inference tensors forbid.
         with torch.inference_mode(False):
-            return call_method(runtime, owner, name, map_tensors(Tensor.clone, arguments), *function)
+            return _call_method(runtime, owner, name, map_tensors(Tensor.clone, arguments), *function)
     if name in _TAKING_GRADIENTS and isinstance(owner, Module) and len(arguments) > 1:
         arguments = [arguments[0], _own_gradient(owner, arguments[1]), *arguments[2:]]
     if name in CASTS and isinstance(owner, Layer):

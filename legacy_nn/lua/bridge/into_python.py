@@ -16,6 +16,7 @@ from ...nn.core.activity import Activity, map_tensors, tensors_of
 from ...nn.core.base import Layer
 from ...nn.core.container import Container
 from ...nn.core.criterion import Criterion
+from ...nn.core.interception import INTERCEPTOR, PASSES
 from ...nn.core.module import Module, Pass
 from ...nn.core.printing import to_the_letter
 from ...nn.spatial.batch_norm import as_last_release
@@ -68,8 +69,9 @@ def method_for_lua(runtime: Runtime, cls: type, name: str) -> Any:
     if issubclass(cls, nn.BatchNormalization) and name in (*RESULT_FIELDS, "accGradParameters"):
         # Instance normalisation runs one of these by itself, on one image, and the last nn silently broke it.
         method = as_last_release(False)(method)
-    if name in RESULT_FIELDS:
-        return for_lua(runtime, method, partial(_reusing, RESULT_FIELDS[name], method))
+    if name in PASSES:
+        run = partial(_intercepted, name, method)
+        return for_lua(runtime, method, partial(_reusing, RESULT_FIELDS[name], run) if name in RESULT_FIELDS else run)
     return for_lua(runtime, method, special and partial(special, runtime, method))
 
 
@@ -124,6 +126,13 @@ def _cast(
 def _parameters(runtime: Runtime, method: Callable[..., Any], module: Module) -> Any:
     weights, gradients = method(module)
     return (weights, gradients) if weights or isinstance(module, Container) else ()
+
+
+def _intercepted(name: str, method: Callable[..., Any], layer: Layer, *arguments: Any) -> Activity:
+    # For a layer that computes in Lua, this is a call of its parent's method, and so only a part of what it does.
+    if (intercept := INTERCEPTOR.get()) and not layer._computes_in_lua:
+        return intercept(layer, name, partial(method, layer, *arguments), arguments)
+    return method(layer, *arguments)
 
 
 def _reusing(field: str, method: Callable[..., Any], layer: Layer, *arguments: Any) -> Activity:

@@ -87,6 +87,10 @@ class Layer(LuaObject):
     def _retyped(self, dtype: torch.dtype) -> None:
         """Called in place of a cast, for a layer that keeps its number type."""
 
+    @property
+    def _computes_in_lua(self) -> bool:
+        return False
+
     def _casts_itself(self) -> bool:
         """Whether `type` on a layer around this one has to call this one's `type`, as it does in Lua."""
         return False

@@ -14,6 +14,7 @@ from ...t7.values import typename
 from . import autodiff, overwriting, withheld
 from .activity import Activity, map_tensors, tensors_of
 from .errors import located
+from .interception import INTERCEPTOR
 from .mode import CallableMode
 from .parameterised import Parameterised
 from .printing import heading, tree
@@ -316,6 +317,9 @@ class Module(Parameterised):
         For updateOutput, the one optional argument is the layer that made `input`, if that goes to `child` alone.
         """
         try:
+            if intercept := INTERCEPTOR.get():
+                given = (input,) if method == "updateOutput" else (input, *arguments)
+                return intercept(child, method, partial(getattr(child, method), *given), given)
             if method != "updateOutput":
                 return getattr(child, method)(input, *arguments)
             if child._overwrites():
