@@ -14,14 +14,16 @@ import torch.nn.functional as F
 from torch import nn
 
 from ..plan.names import Namespace, identifier
-from ..runtime.recorded import Taped, check_shape, custom_backward, has_shape
+from ..runtime.recorded import Taped, check_shape, custom_backward, has_shape, round_half_away
 from ..runtime.tracing import fx_leaf
 from ..source.copying import literal
 from ..source.expressions import INDENT, WIDTH
 from .cases import Case
 
 _SCOPE: dict[str, Any] = {"torch": torch, "F": F, "nn": nn}
-_SCOPE |= {helper.__name__: helper for helper in (Taped, check_shape, custom_backward, has_shape, fx_leaf)}
+_SCOPE |= {
+    helper.__name__: helper for helper in (Taped, check_shape, custom_backward, has_shape, round_half_away, fx_leaf)
+}
 # What a mode has if it cannot be converted.
 Modes = dict[bool, list[Case] | str]
 

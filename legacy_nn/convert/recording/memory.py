@@ -30,7 +30,7 @@ class Memory:
     # The Lua field that holds it.
     name: str | None = None
     # The part that was written last, and what was written there.
-    latest: tuple[Any, Value] | None = None
+    latest: tuple[Window, Value] | None = None
     reshaped: dict[tuple[int, ...], Value] = field(default_factory=dict)
 
 
@@ -109,8 +109,10 @@ class Tracker:
 
     def read(self, window: Window) -> Value:
         memory = window.memory
-        if memory.latest and memory.latest[0] == window[1:]:
+        if memory.latest and memory.latest[0] is window:
             return memory.latest[1]
+        if window.steps[:1] and window.steps[0].op == "getitem":
+            self._materialise(memory)
         if window.whole not in memory.reshaped or memory.value.op == "full":
             memory.reshaped[window.whole] = self._maker.reshaped(memory.value, window.whole)
         value = memory.reshaped[window.whole]
@@ -118,15 +120,22 @@ class Tracker:
             value = self._maker.view(value, *step)
         return value
 
+    def _materialise(self, memory: Memory) -> None:
+        """A copy stands for its source until it is used in parts, which is how loops write into it."""
+        if memory.value.viewed().is_at_hand() and memory.value.homes[0] is not memory:
+            memory.value, memory.reshaped = self._maker.make(".clone", memory.value, like=memory.value), {}
+            memory.value.homes.append(memory)
+
     def write(self, window: Window, value: Value) -> None:
         memory, maker = window.memory, self._maker
         value = maker.cast(value, memory.value.dtype)
         if value.shape != window.shape:
             value = maker.view(value, ".expand", window.shape, window.shape)
         if window.steps:
-            replaces = memory.latest and memory.latest[0] == window[1:]
+            self._materialise(memory)
+            replaces = memory.latest and memory.latest[0] is window
             base = memory.value.args[0] if replaces else self.read(window._replace(steps=()))
-            memory.latest = window[1:], value
+            memory.latest = window, value
             memory.value = maker.make("put", base, window.steps, value, like=base)
         else:
             memory.value, memory.latest = value, None

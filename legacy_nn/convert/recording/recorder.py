@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
@@ -31,6 +32,15 @@ _QUESTIONS = (
 _MOST_CALLS = 200_000
 
 
+class Link(NamedTuple):
+    """`(factor * read + shift) ** power`, where `read` is the number that Lua last read at `place`."""
+
+    place: str
+    factor: float
+    shift: float
+    power: int
+
+
 @dataclass
 class Findings:
     """What runs of one layer have shown about its parts, by their names. A new finding makes earlier runs void."""
@@ -40,6 +50,12 @@ class Findings:
     # Tensors that the layer both reads and writes: those whose old content does not count, and the others.
     scratch: set[str] = field(default_factory=set)
     state: set[str] = field(default_factory=set)
+    # The numbers in backward that Lua computes from one that it has read, by the place and name of their call.
+    links: dict[tuple[str, str], Link] = field(default_factory=dict)
+
+
+def raised(number: float, power: int) -> float:
+    return number**power if number or power > 0 else math.inf
 
 
 class Outdated(Exception):
@@ -56,6 +72,10 @@ class Recorder(TorchFunctionMode):
         self.tracker = Tracker(self.maker, self._introduce)
         # Where Lua read numbers that may vary.
         self.reads: dict[str, None] = {}
+        # The last of those at each place, with its value, and the last number that each call of arithmetic took.
+        self._numbers_read: dict[str, tuple[float, Value]] = {}
+        self.numbers_taken: dict[tuple[str, str], float] = {}
+        self.is_in_backward = False
         # The statements by which backward reaches the parameters of modules inside.
         self.accumulations: list[Value] = []
         # The value with which each of the layer's tensors was first seen.
@@ -133,14 +153,32 @@ class Recorder(TorchFunctionMode):
                 raise Unconvertible(f"it has made more than {_MOST_CALLS} calls")
             for tensor in tensors_of(args):
                 self._window(tensor)
-            operation = Operation(self.maker, self.tracker, function, args, options)
+            operation = Operation(self.maker, self.tracker, function, self._linked(name, args), options)
             result = function(*args, **options)
             if name in _READS and any(self.read(tensor).varies for tensor in tensors_of(args)):
                 self.reads[self.maker.place] = None
-                return self._answer(self.maker.place, result) if self._answer else result
+                result = self._answer(self.maker.place, result) if self._answer else result
+                if name == "item" and self.is_in_backward:
+                    self._numbers_read[self.maker.place] = result, self.maker.reshaped(self.read(args[0]), ())
             if name == "__setitem__" or (name not in _READS and tensors_of(result)):
                 operation.record(result)
             return result
+
+    def _linked(self, name: str, args: Any) -> Any:
+        """`args`, with a value in place of a number that comes from a tensor, such as the norm of a gradient."""
+        if not self._numbers_read or name not in ("mul", "div", "add", "sub") or isinstance(args[-1], Tensor):
+            return args
+        self.numbers_taken[self.maker.place, name] = args[-1]
+        link = self._findings.links.get((self.maker.place, name))
+        if link is None or link.place not in self._numbers_read:
+            return args
+        read, value = self._numbers_read[link.place]
+        expected, taken = link.factor * read + link.shift, raised(args[-1], link.power)
+        if not (math.isclose(taken, expected) or (math.isnan(taken) and math.isnan(expected))):
+            return args
+        value = self.maker.call(".mul", (value, link.factor), {}, value)
+        value = self.maker.make("+", value, link.shift, like=value) if link.shift else value
+        return (*args[:-1], value if link.power == 1 else self.maker.make("/", 1, value, like=value))
 
     # Tensors that were there before
 

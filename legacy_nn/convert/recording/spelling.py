@@ -85,7 +85,7 @@ class Speller:
             return Code(self._full(value))
         if op == "list":
             return Code("[]")
-        if op.startswith(("torch.", "F.")):
+        if op.startswith(("torch.", "F.")) or op == "round_half_away":
             return Code(f"{op}({self.arguments(args, value.options)})")
         return Code(self(args[0], ATOM) + self.suffix(op, args[1:], value.options))
 

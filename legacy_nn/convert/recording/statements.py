@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import torch
 
+from ..plan.names import snake_case
 from ..source.expressions import INDENT
 from .spelling import ATOM, Speller, split_numbers
 from .values import VIEWS, Value
@@ -28,7 +29,15 @@ _NOUNS = {
     "full": "values",
 }
 _NOUNS |= {".requires_grad_": "leaf", ".input_gradient": "gradient", "torch.autograd.grad": "gradient", "put": "values"}
-_NOUNS |= {"reshape": "reshaped", "getitem": "part", "item": "part", ".to": "cast", ".masked_select": "selected"}
+_NOUNS |= {
+    "reshape": "reshaped",
+    "round_half_away": "rounded",
+    ".repeat": "repeated",
+    "getitem": "part",
+    "item": "part",
+    ".to": "cast",
+    ".masked_select": "selected",
+}
 _MOST_OPERATIONS = 6
 FEWEST_ROUNDS = 3
 COUNTERS = "ijklmn"
@@ -100,7 +109,7 @@ class Script:
         users = self._users[value]
         if value.op in _STANDING_ALONE or value.is_random or len(users) != 1:
             return True
-        is_base = users[0].op == "put" and users[0].args[0] is value and value.op == "full"
+        is_base = users[0].op == "put" and users[0].args[0] is value and value.op in ("full", ".clone")
         is_for_backward = self._is_late(users[0]) and not self._is_late(value) and value.op not in VIEWS
         return is_base or is_for_backward or (value.op.startswith("F.") and users[0].op in VIEWS)
 
@@ -151,7 +160,8 @@ class Script:
 
         base = put.args[0]
         siblings = [user for user in self._users[base] if user.op == "put" and user.args[0] is base]
-        is_own = base.op in ("full", "put") and self._is_late(base) == self._is_late(put)
+        is_copy = base.op == ".clone" and not _needs_rows_in_order(put)
+        is_own = (is_copy or base.op in ("full", "put")) and self._is_late(base) == self._is_late(put)
         return is_own and set(siblings) == {put} and is_done_with(base)
 
     # Their text
@@ -186,7 +196,7 @@ class Script:
 
     def _name(self, value: Value, busy: set[str]) -> str:
         if value.op == "call":
-            stem = f"{value.args[0]}_{'call' if value in self._spell.taped else 'output'}"
+            stem = f"{snake_case(value.args[0])}_{'call' if value in self._spell.taped else 'output'}"
         elif value.op == "list":
             stem = value.args[0]
         else:
@@ -216,7 +226,7 @@ class Script:
 
     def _put(self, put: Value, name: str, in_place: bool) -> list[str]:
         spell, (base, steps, source) = self._spell, put.args
-        layout = "memory_format=torch.contiguous_format" * any(step.op in ("reshape", ".contiguous") for step in steps)
+        layout = "memory_format=torch.contiguous_format" * _needs_rows_in_order(put)
         lines = [] if in_place else [f"{name} = {spell(base, ATOM)}.clone({layout})"]
         path = "".join(spell.suffix(".view" if step.op == "reshape" else step.op, step.args) for step in steps)
         target = name + path + "[...]" * (steps[-1].op not in ("getitem", "select"))
@@ -225,6 +235,10 @@ class Script:
         while source.op == ".expand" and source not in self._alone:
             source = source.args[0]
         return [*lines, f"{target} = {spell(source.args[0] if source.op == 'full' else source)}"]
+
+
+def _needs_rows_in_order(put: Value) -> bool:
+    return any(step.op in ("reshape", ".contiguous") for step in put.args[1])
 
 
 def _site(value: Value) -> tuple[str, str]:

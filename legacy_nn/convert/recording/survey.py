@@ -85,7 +85,7 @@ class Survey:
         for input in self._checked:
             net, twin = Builder(conversion).build(root).eval(), copy.deepcopy(self._model).evaluate()
             try:
-                with SameDraws(input), torch.no_grad():
+                with torch.random.fork_rng(), SameDraws(input), torch.no_grad():
                     want, got = twin.forward(copy_of(input)), net(copy_of(input))
             except (LayerError, NotImplementedError):
                 # Evaluation mode is Lua's to reject, or the conversion has warned of it.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 import random
 from collections.abc import Callable, Iterator
@@ -20,7 +21,7 @@ from ..plan.recipe import Flow
 from . import trials
 from .layouts import Layout
 from .parts import Parts, Twin, entries
-from .recorder import Findings, Outdated, Recorder
+from .recorder import Findings, Link, Outdated, Recorder, raised
 from .statements import FEWEST_ROUNDS, Line, Script, needed_by
 from .values import Value
 
@@ -41,6 +42,7 @@ class Trace(NamedTuple):
     # Whether the output may be the input's memory, and whether the lines write into that.
     aliases: bool
     writes: bool
+    numbers_taken: dict[tuple[str, str], float]
 
     def signature(self) -> str:
         return repr([(line.text, line.numbers) for line in self.lines])
@@ -73,7 +75,7 @@ class Tracer:
         aliases = not set(map(storage_key, tensors_of(x))).isdisjoint(map(storage_key, tensors_of(output)))
         writes = any(value.op == ".copy_" for value in run.results)
         lines = Script(run.results, run.like, [size.name for size in layout.sizes]).lines()
-        return Trace(lines, used, list(run.recorder.reads), aliases, writes)
+        return Trace(lines, used, list(run.recorder.reads), aliases, writes, run.recorder.numbers_taken)
 
     def _classify(self) -> None:
         """A tensor that is both read and written is state if its old content makes a difference."""
@@ -93,6 +95,11 @@ class Tracer:
         """The trace on the example. Raises Unconvertible if other values, or a later call, would give another."""
         trace = partial(self.trace, layout, layout.example, setting)
         honest = trace()
+        if setting.with_backward and honest.reads:
+            for place in honest.reads:
+                with suppress(LayerError):
+                    self._link(place, trace)
+            honest = trace()
         for place in honest.reads:
             for lie in _lies():
                 with suppress(LayerError):
@@ -105,6 +112,14 @@ class Tracer:
                 if trace(twin=twin).signature() != honest.signature():
                     raise Unconvertible(f"what it does depends on its field {key}, a number that every call changes")
         return honest
+
+    def _link(self, place: str, trace: Callable[..., Trace]) -> None:
+        """Find the numbers that are, or are the inverse of, a multiple of the one read at `place` plus a constant."""
+        runs = [trace(answer=partial(_answer, place, lambda _, n=n: n)).numbers_taken for n in (0.0, 1.0, 2.0)]
+        for call, power in itertools.product(runs[0], (1, -1)):
+            zero, one, two = (raised(run.get(call, math.nan), power) for run in runs)
+            if zero != one and math.isclose(two - one, one - zero):
+                self.findings.links[call] = Link(place, float(f"{one - zero:.14g}"), zero, power)
 
     def _counters(self, input: Activity, setting: Setting) -> Iterator[tuple[str, float]]:
         """The fields in which the layer counts its calls, each with values that it may reach."""
@@ -197,6 +212,7 @@ class _Run:
     def backward(self, output: Activity) -> None:
         recorder, parts, before = self.recorder, self._twin.parts, self._changes()
         self.results.append(self._make("backward"))
+        recorder.is_in_backward = True
         gradOutput = trials.noise_like(output, 1)
         recorder.give(gradOutput, self._make("given", "grad_output"))
         gradInput = recorder.run(self._twin.layer.backward, self._input, gradOutput, 1)

@@ -54,6 +54,13 @@ class Value:
         """Whether its code only names something that exists already."""
         return self.op in ("given", "field", "result") or (self.op == "item" and self.args[0].is_at_hand())
 
+    def unrepeated(self) -> Value:
+        """The value that broadcasts to this one."""
+        if self.op not in (".expand", ".repeat"):
+            return self
+        sizes = zip(reversed(self.args[0].shape), reversed(self.shape or ()), strict=False)
+        return self.args[0] if all(size in (1, whole) for size, whole in sizes) else self
+
     def is_zero(self) -> bool:
         return self.op == "full" and self.args[0] == 0
 
@@ -120,15 +127,26 @@ class Maker:
         if name in ("addcmul", "addcdiv") and len(args) == 3:
             term = self.make("*" if name == "addcmul" else "/", *args[1:], like=like)
             return self._sum(args[0], options.get("value", 1), term, like)
+        if name == "repeat" and isinstance(args[1], tuple):
+            args = (args[0], *args[1])
         if name in _REFLECTED:
             return self.make(_REFLECTED[name], *reversed(args), like=like)
         if name == "mul" and args[1:] in ((1,), (-1,)) and args[0].dtype == like.dtype:
             return self._scaled(args[1], args[0])
         if name in _OPERATORS and len(args) == 2 and not options:
-            return self.make(_OPERATORS[name], *args, like=like)
+            return self._operator(_OPERATORS[name], *args, like=like)
         if name.isidentifier() and len(args) == 1 and isinstance(args[0], Value) and hasattr(Tensor, name):
             op = "neg" if name == "neg" else f".{name}"
         return self._made(op, args, options, like)
+
+    def _operator(self, op: str, left: Any, right: Any, like: Tensor) -> Value:
+        """Torch7 never broadcasts, so Lua repeats operands that PyTorch takes as they are."""
+        if op != "@" and isinstance(left, Value) and isinstance(right, Value):
+            if left.shape == like.shape and right.unrepeated() is not right:
+                right = right.unrepeated()
+            elif right.shape == like.shape:
+                left = left.unrepeated()
+        return self.make(op, left, right, like=like)
 
     def _scaled(self, factor: float, value: Any) -> Any:
         if not isinstance(value, Value):
@@ -143,4 +161,15 @@ class Maker:
         fits = isinstance(term, Value) and (term.shape, term.dtype) == (tuple(like.shape), like.dtype)
         if fits and isinstance(start, Value) and start.is_zero():
             return self._scaled(factor, term)  # type: ignore[no-any-return]
-        return self.make("-" if factor < 0 else "+", start, self._scaled(abs(factor), term), like=like)
+        if factor == 1 and (rounded := _rounded(start, term)):
+            return self.make("round_half_away", rounded, like=like)
+        return self._operator("-" if factor < 0 else "+", start, self._scaled(abs(factor), term), like)
+
+
+def _rounded(start: Any, term: Any) -> Value | None:
+    """The `x` of which `start + term` is Torch7's `round`, if it is that."""
+    for op in (".trunc", "*", ".nan_to_num", ".frac"):
+        if not isinstance(term, Value) or term.op != op or (op == "*" and term.args[1] != 2):
+            return None
+        term = term.args[0]
+    return term if isinstance(start, Value) and start.op == ".trunc" and start.args[0] is term else None

@@ -37,6 +37,11 @@ def check_shape(x: Any, *patterns: Any) -> None:
         raise ValueError(f"this layer was converted for the shape {' or '.join(map(str, patterns))}, not {shapes}")
 
 
+def round_half_away(x: Tensor) -> Tensor:
+    """Rounds as C does. PyTorch takes halves to the even neighbour."""
+    return x.trunc() + (2 * x.frac().nan_to_num()).trunc()
+
+
 def matched(x: Any, other: Any) -> list[tuple[Tensor, Any]]:
     """Each tensor of `x`, with what `other` has in its place."""
     if isinstance(x, (list, tuple)):
