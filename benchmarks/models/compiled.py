@@ -24,6 +24,8 @@ from .catalogue import MODELS
 from .tasks import legacy_step, require_alike, torch_forward, torch_step
 
 FORWARD, STEP = "forward", "training step"
+HEADINGS = {"eager": "Twin, eager", "compiled": "Twin, compiled", "legacy": "Legacy face", "ours": "`compile()`"}
+COLUMNS = {"cuda": list(HEADINGS), "cpu": ["compiled", "ours"]}
 RECURRENT_OR_SMALL = ("MLP", "char-rnn", "char-rnn-step")
 
 
@@ -70,6 +72,7 @@ def rivals_of(row: Row, device: str) -> dict[str, Callable[[], object]]:
         require_alike(row.model, expected, torch_forward(twin, x)())
         rivals = {name: torch_forward(net, given) for name, (net, given) in nets.items()}
         rivals |= {"legacy": lambda: model.forward(x), "ours": lambda: compiled.forward(x)}
+    rivals = {name: rivals[name] for name in COLUMNS[device] if name in rivals}
     for call in rivals.values():
         for _ in range(3 if device == "cuda" else 1):
             call()
@@ -82,9 +85,8 @@ def measure(row: Row, device: str, rounds: int, parent: Connection) -> None:
     parent.send("ready")
     parent.recv()
     times = interleaved(rivals, rounds, 0.02, torch.cuda.synchronize if device == "cuda" else int)
-    twins = times.keys() & ({"eager", "compiled"} if device == "cuda" else {"compiled"})
-    best = min(twins, key=lambda name: statistics.median(times[name]))
-    cells = [milliseconds(times[name]) if name in times else "" for name in ("eager", "compiled", "legacy", "ours")]
+    best = min(times.keys() & {"eager", "compiled"}, key=lambda name: statistics.median(times[name]))
+    cells = [milliseconds(times[name]) if name in times else "" for name in COLUMNS[device]]
     cells.append(f"{ratio(times, 'ours', best):.2f}")
     parent.send(f"| {row.model}, batch {row.batch} | {row.task} | {' | '.join(cells)} |")
 
@@ -121,8 +123,8 @@ def main() -> None:
     options = parser.parse_args()
     machine = torch.cuda.get_device_name() if options.device == "cuda" else f"CPU, {torch.get_num_threads()} threads"
     print(f"{machine}, PyTorch {torch.__version__}\n")
-    print("| Model | Task | Twin, eager | Twin, compiled | Legacy face | `compile()` | Against its rival |")
-    print("|---|---|--:|--:|--:|--:|--:|", flush=True)
+    headings = [*map(HEADINGS.get, COLUMNS[options.device]), "Against its rival"]
+    print(f"| Model | Task | {' | '.join(headings)} |\n|---|---|{'--:|' * len(headings)}", flush=True)
     rows = [row for name in options.models or MODELS for row in rows_of(name, options.device)]
     for first in range(0, len(rows), options.jobs):
         run_together(rows[first : first + options.jobs], options)
