@@ -26,6 +26,13 @@ def can_capture(device: torch.device | None) -> bool:
     return device is not None and device.type == "cuda" and not torch.cuda.is_current_stream_capturing()
 
 
+def copies(tensors: Sequence[Tensor]) -> list[Tensor]:
+    """Clones, in one launch where that is possible."""
+    if len(tensors) > 1 and all(tensor.is_floating_point() for tensor in tensors):
+        return list(torch._foreach_mul(list(tensors), 1))
+    return [tensor.clone() for tensor in tensors]
+
+
 class Captured:
     """`function` as a CUDA graph, for arguments like these.
 
@@ -59,8 +66,9 @@ class Captured:
 
     def __call__(self, arguments: Sequence[Tensor]) -> tuple[Tensor, ...]:
         """The function's results, in memory that the next call overwrites."""
-        for own, argument in zip(self._arguments, arguments, strict=True):
-            own.copy_(argument)
+        for dtype in {own.dtype for own in self._arguments}:
+            pairs = [pair for pair in zip(self._arguments, arguments, strict=True) if pair[0].dtype is dtype]
+            torch._foreach_copy_(*zip(*pairs, strict=True))
         self.replay()
         return self.outputs
 

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from ..nn.core.activity import Activity
 from ..t7.sharing import storage_key
-from .cuda_graphs import Captured, can_capture
+from .cuda_graphs import Captured, can_capture, copies
 from .fields import Fields
 from .programs import Program
 from .tracing import rebuilt
@@ -44,7 +44,7 @@ class Execution:
         outputs: Sequence[Tensor]
         if self._cuda_graphs and can_capture(program.device):
             outputs = self._graph_for(arguments, fields, kept)(arguments)
-            results, keeps = [output.clone() for output in outputs[: program.result_count]], self._kept
+            results, keeps = copies(outputs[: program.result_count]), self._kept
         else:
             arguments = [argument.detach().contiguous() for argument in arguments]
             outputs = program.function(*arguments, *self._residents(fields, kept))

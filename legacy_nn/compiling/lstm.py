@@ -10,7 +10,7 @@ from ..nn.core.activity import tensors_of
 from ..nn.core.autodiff import substituted
 from ..nn.core.tape import Compute, Tape
 from ..packages._shared.cudnn_lstm import CudnnLstmTape
-from .cuda_graphs import Captured, can_capture, precision
+from .cuda_graphs import Captured, can_capture, copies, precision
 from .fields import layout_of
 from .tracing import rebuilt
 from .whole import MAX_VARIANTS
@@ -65,7 +65,7 @@ class _ReplayingTape(CudnnLstmTape):
         self._passes = self._graphs.passes(compute, sources, record)
         if self._passes is None:
             return super().forward(compute, sources, record)
-        results = tuple(result.clone() for result in self._passes.forward(sources))
+        results = tuple(copies(self._passes.forward(sources)))
         if record:
             self._keep(sources, results)
         return results
@@ -73,4 +73,4 @@ class _ReplayingTape(CudnnLstmTape):
     def _pull_back(self, seeds: Sequence[Tensor | None]) -> Sequence[Tensor]:
         if self._passes is None:
             return super()._pull_back(seeds)
-        return [gradient.clone() for gradient in self._passes.backward(seeds)]
+        return copies(self._passes.backward(seeds))

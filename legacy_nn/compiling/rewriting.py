@@ -15,6 +15,8 @@ from .indices import check_indices
 
 aten = torch.ops.aten
 _VIEWS = (aten.view.default, aten._unsafe_view.default, aten.reshape.default)
+# For smaller filters, leaving channels-last and coming back costs more than the transform saves.
+_SMALLEST_FFT_FILTER = 25
 # Their results depend on the layout of their input.
 _STRIDED = (aten.as_strided.default, aten.as_strided_scatter.default)
 
@@ -86,17 +88,24 @@ def _fft_pays(node: fx.Node, with_backward: bool) -> bool:
     imgs, filters, _, stride, padding, dilation, transposed, _, groups = _operands(node)
     imgs, filters = imgs.meta["val"], filters.meta["val"]
     is_plain = imgs.dim() == 4 and len(padding) == 2 and {*stride, *dilation, groups} == {1} and not transposed
-    if not (is_plain and imgs.dtype is torch.float32 and fft_passes.can_run(imgs)):
+    if not (
+        is_plain
+        and filters.shape[2:].numel() >= _SMALLEST_FFT_FILTER
+        and imgs.dtype is torch.float32
+        and fft_passes.can_run(imgs)
+    ):
         return False
     return fft_choice.fft_pays(tuple(imgs.shape), tuple(filters.shape), tuple(padding), with_backward)
 
 
 def _through_fft(node: fx.Node) -> None:
     graph, (imgs, filters, bias, _, padding, *_) = node.graph, _operands(node)
+    # Here the compiler can fuse the way out of channels-last with what comes before.
+    imgs = call(graph, aten.contiguous.default, imgs, like=imgs)
     if node.target is aten.convolution.default:
         _replace(node, call(graph, fft_operators.fft_conv, imgs, filters, bias, padding, WORKSPACE, like=node))
         return
-    gradOutput, wanted = node.args[0], list(_arguments(node)[-1][:2])
+    gradOutput, wanted = call(graph, aten.contiguous.default, node.args[0]), list(_arguments(node)[-1][:2])
     # No spectra are kept, since the weights may change before backward.
     none = call(graph, aten.new_empty.default, gradOutput, [0])
     both = call(graph, fft_operators.backward, gradOutput, imgs, filters, none, none, padding, WORKSPACE, wanted)

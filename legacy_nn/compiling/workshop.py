@@ -2,17 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable
 from typing import Any
 from weakref import WeakSet
 
 import torch
-from torch import Tensor, fx
+from torch import fx
 
 from ..nn.core.activity import Activity
 from ..nn.core.module import Module
 from .fields import Fields, layout_of
 from .programs import Program, programs_for
+
+_INDUCTOR = {
+    # With these random numbers, a seed gives the draws of the uncompiled model.
+    "fallback_random": True,
+    # In PyTorch 2.11 this pass turns OneHot's result into integers.
+    "optimize_scatter_upon_const_tensor": False,
+}
 
 
 class CompileWarning(RuntimeWarning):
@@ -23,10 +30,7 @@ class Workshop:
     """`Module.compile` describes the arguments."""
 
     def __init__(self, backend: Any, options: dict[str, Any] | None, cuda_graphs: bool) -> None:
-        # With these random numbers, a seed gives the draws of the uncompiled model.
-        own = {"fallback_random": True} if backend == "inductor" else {}
-        self._settings = {"backend": backend, "options": own | (options or {}) or None}
-        self.cuda_graphs = cuda_graphs
+        self._backend, self._options, self.cuda_graphs = backend, options or {}, cuda_graphs
         # The layers that must run eagerly, though their classes could be recorded.
         self.barred: WeakSet[Module] = WeakSet()
         self._programs: dict[Hashable, dict[str, Program]] = {}
@@ -39,6 +43,7 @@ class Workshop:
             self._programs[key] = programs_for(fields, input, with_backward, self._compile)
         return self._programs[key]
 
-    def _compile(self, graph: fx.GraphModule | Callable[[], Any]) -> Callable[..., Sequence[Tensor]]:
+    def _compile(self, graph: fx.GraphModule | Callable[[], Any]) -> Callable[..., Any]:
+        own = _INDUCTOR if self._backend == "inductor" else {}
         function = graph.forward if isinstance(graph, fx.GraphModule) else graph
-        return torch.compile(function, dynamic=False, **self._settings)
+        return torch.compile(function, dynamic=False, backend=self._backend, options=own | self._options or None)

@@ -66,6 +66,13 @@ def test_inductor(agree):
 
 
 @pytest.mark.slow
+@pytest.mark.gpu
+def test_one_hot_keeps_its_type():
+    model, indices = chain(nn.OneHot(5), nn.Linear(5, 3)).cuda().evaluate(), torch.tensor([1, 5], device="cuda")
+    torch.testing.assert_close(model.clone().compile().forward(indices), model.forward(indices))
+
+
+@pytest.mark.slow
 def test_convolutions_through_the_fourier_transform(agree, monkeypatch):
     monkeypatch.setattr(rewriting, "_fft_pays", lambda *_: True)
     graphs = Collecting()
