@@ -14,6 +14,7 @@ import torch
 from torch import Tensor, fx
 
 from ..nn.core.activity import Activity
+from .checking import Checked
 from .fields import Fields
 from .rewriting import aten, call, is_view, rewrite, tensors_at
 from .tracing import Call, Trace, Untraceable, trace
@@ -88,15 +89,23 @@ class _Cutter:
             return None
         recorded_call = self._trace.calls[method]
         devices = {tensor.device for node in (*sources, *body) for tensor in tensors_at(node)}
+        written = self._trace.written if method == "forward" else []
+        graph, is_random = self._graph(method, [*arguments, *fields, *kept], body), any(map(_draws, body))
+        function = compiler(graph)
+        if not is_random:
+            changed = {
+                position for position, node in enumerate(fields, len(arguments)) if self._fields[node] in written
+            }
+            function = Checked(function, graph, recorded_call.output_count, changed)
         return Program(
-            compiler(self._graph(method, [*arguments, *fields, *kept], body)),
+            function,
             recorded_call,
             [positions[node] for node in arguments],
             [self._fields[node] for node in fields],
             [self._keep(node) for node in kept],
             recorded_call.output_count - len(recorded_call.learners),
-            self._trace.written if method == "forward" else [],
-            any(map(_draws, body)),
+            written,
+            is_random,
             devices.pop() if len(devices) == 1 else None,
         )
 

@@ -11,7 +11,7 @@ from torch import Tensor, fx
 
 from ..kernels import fft_choice, fft_operators, fft_passes
 from ..kernels.fft_plan import WORKSPACE
-from .indices import check_indices
+from .safeguards import safeguard
 
 aten = torch.ops.aten
 _VIEWS = (aten.view.default, aten._unsafe_view.default, aten.reshape.default)
@@ -36,7 +36,7 @@ def rewrite(graph: fx.Graph, with_backward: bool) -> None:
                 elif is_free:
                     _to_channels_last(node)
             else:
-                check_indices(node)
+                safeguard(node)
 
 
 def call(graph: fx.Graph, function: Callable[..., Any], *args: Any, like: Any = None, **kwargs: Any) -> fx.Node:
@@ -118,8 +118,12 @@ def _through_fft(node: fx.Node) -> None:
 
 
 def _to_channels_last(node: fx.Node) -> None:
-    imgs, filters, *_ = _operands(node)
-    if imgs.meta["val"].dim() != 4 or imgs.meta["val"].dtype is torch.float64:
+    imgs, filters, _, _, _, _, transposed, *_ = _operands(node)
+    shape, dtype = _kind(imgs)
+    if len(shape) != 4 or dtype is torch.float64:
+        return
+    # Such images are in both layouts at once, and cuDNN then gives a gradient in another than Inductor expects.
+    if shape[2:].numel() == 1 or (transposed and shape[1] == 1):
         return
     for source in dict.fromkeys([_arguments(node)[0], imgs, filters]):
         if source.target is not aten.contiguous.default:

@@ -98,6 +98,21 @@ def test_a_failing_compiler_costs_only_speed(agree):
         agree(chain(nn.Linear(3, 3), nn.Tanh()), training((2, 3)), backend=failing)
 
 
+@pytest.mark.slow
+def test_a_compiler_that_errs_is_not_believed(agree):
+    def erring(graph, _):
+        return lambda *inputs: [output * 1.5 for output in graph(*inputs)]
+
+    with pytest.warns(CompileWarning, match="differs from its own graph"):
+        agree(chain(nn.Linear(3, 3), nn.BatchNormalization(3)), training((2, 3)), backend=erring)
+
+
+@pytest.mark.slow
+def test_the_gradient_of_windows_that_overhang(agree):
+    pools = nn.SpatialAveragePooling(3, 3, 1, 1, 1, 1), nn.SpatialAveragePooling(5, 5, 3, 3).ceil()
+    agree(chain(nn.SpatialConvolution(2, 4, 1, 1), *pools), training((2, 2, 6, 6)))
+
+
 def test_shapes_beyond_the_limit_run_uncompiled(agree, monkeypatch, graphs_as_they_are):
     monkeypatch.setattr(whole, "MAX_VARIANTS", 1)
     with pytest.warns(CompileWarning, match="further ones run uncompiled"):
