@@ -19,7 +19,7 @@ from .checks import Checker, Differs, Fails, OtherGradient
 from .formulas import general_lines
 from .layouts import Layout, layout_of
 from .loops import rolled
-from .parts import Twin
+from .parts import Twin, modules_in
 from .statements import Line
 from .traces import Setting, Trace, Tracer
 
@@ -28,8 +28,8 @@ _PROBES = 7
 _FEWEST_AGREEING = 5
 # Up to here a size may get code of its own, as a batch of one often needs.
 _SMALL = 2
-# The first of these that takes little enough work is checked too. Work counts in elements.
-_LARGE, _MOST_WORK, _WORK_OF_A_LINE = (259, 67, 35), 1 << 25, 1 << 13
+# The first of these that is quick enough is checked too.
+_LARGE, _MOST_ELEMENTS, _MOST_LINES = (259, 67, 35), 1 << 17, 1 << 15
 
 
 @dataclass
@@ -71,7 +71,7 @@ class Search:
         def result(input: Activity) -> str | None:
             return trials.digest(Twin(self._tracer.parts, self._training), input, setting.with_backward)
 
-        return self._widest(layout_of(example, result), setting)
+        return self._widest(layout_of(example, result, len(modules_in(self._tracer.parts.layer)) > 1), setting)
 
     def _widest(self, layout: Layout, setting: Setting) -> list[Case]:
         failures: list[Exception] = []
@@ -98,7 +98,7 @@ class Search:
         for values in [
             fresh,
             *odd,
-            *_edges(layout, fresh, len(traces[0].lines)),
+            *_edges(layout, len(traces[0].lines)),
             {size.name: size.value for size in layout.sizes},
         ]:
             input = layout.sample(values)
@@ -136,6 +136,7 @@ class Search:
             except Unconvertible as error:
                 failure = failure or error
             else:
+                lines = re.sub(r"(?m)^(\w+) = (.*)\nreturn \1$", r"return \2", "\n".join(lines)).split("\n")
                 body = (*layout.definitions(set(re.findall(r"(?<![.\w])\w+", "\n".join(lines)))), *lines)
                 return Case(layout.pattern(), body, setting.with_backward, [traces[i] for i in chosen])
         raise Unconvertible(str(failure))
@@ -152,12 +153,14 @@ class Search:
         self._checker.check(recipe, self._training, trials.noise_like(example, 4), gradient_spread=1e4)
 
 
-def _edges(layout: Layout, others: dict[str, int], lines: int) -> Iterator[dict[str, int]]:
+def _edges(layout: Layout, lines: int) -> Iterator[dict[str, int]]:
     """Each size in turn very small, middling and large, to find branches that the probes did not take."""
-    work = sum(tensor.numel() for tensor in tensors_of(layout.sample(others))) + _WORK_OF_A_LINE * lines
+    others = {size.name: min(size.start, size.limit or size.start) for size in layout.sizes}
+    elements = sum(tensor.numel() for tensor in tensors_of(layout.sample(others)))
     for size in layout.sizes:
-        large = [value for value in _LARGE if work * (value / others[size.name]) ** 2 <= _MOST_WORK][:1]
-        for value in sorted({size.at_least(least) for least in (1, 2, 3, 4, size.value // 2 + 1, *large)}):
+        most = others[size.name] * min(_MOST_ELEMENTS / max(elements, 1), (_MOST_LINES / lines) ** 0.5)
+        large = [value for value in _LARGE if value <= most][:1]
+        for value in sorted({size.at_least(least) for least in (1, 2, 3, size.value // 2 + 1, *large)}):
             yield others | {size.name: value}
 
 

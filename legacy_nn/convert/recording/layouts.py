@@ -25,6 +25,8 @@ _WORDS = {1: ["size"], 2: ["batch", "width"], 3: ["batch", "rows", "columns"]}
 _WORDS |= {4: ["batch", "planes", "height", "width"], 5: ["batch", "planes", "depth", "height", "width"]}
 _STEPS = (1, 2, 4, 8, 16, 32)
 _LONG_LIST = 16
+# Recording is quicker at small sizes, but modules inside a layer may shrink a small picture to nothing.
+_SMALLEST_PROBE, _SMALLEST_FOR_MODULES = 4, 37
 
 
 class Size(NamedTuple):
@@ -34,6 +36,8 @@ class Size(NamedTuple):
     axes: frozenset[Axis]
     value: int
     step: int
+    # Where the values to record at begin.
+    start: int
     # Sequences often have a longest length, for which the layer keeps clones.
     limit: int | None = None
 
@@ -41,7 +45,7 @@ class Size(NamedTuple):
         """`count` values to record at. They are not small and not `taken`, as far as the limit allows."""
         if self.limit is not None:
             return list(itertools.islice(itertools.cycle(range(min(FEWEST_ROUNDS, self.limit), self.limit + 1)), count))
-        values = itertools.count(self.at_least(max(self.value, 5)), self.step)
+        values = itertools.count(self.start, self.step)
         return list(itertools.islice((value for value in values if value not in taken), count))
 
     def at_least(self, least: int) -> int:
@@ -147,7 +151,7 @@ class Layout:
         return lines
 
 
-def layout_of(example: Activity, result: Callable[[Activity], str | None]) -> Layout:
+def layout_of(example: Activity, result: Callable[[Activity], str | None], has_modules: bool) -> Layout:
     """The widest layout found. `result` tells apart what the layer gives for an input, and is None if it fails."""
     layout = Layout(example, _repeated_lists(example, result))
     axes, alike = layout.axes(), defaultdict(list)
@@ -157,6 +161,7 @@ def layout_of(example: Activity, result: Callable[[Activity], str | None]) -> La
     def accepts(group: frozenset[Axis], length: int) -> bool:
         return result(layout.stretched(dict.fromkeys(group, length))) is not None
 
+    small = _SMALLEST_FOR_MODULES if has_modules else _SMALLEST_PROBE
     groups: list[frozenset[Axis]] = []
     for length, members in alike.items():
         for group in _subsets(members):
@@ -172,12 +177,14 @@ def layout_of(example: Activity, result: Callable[[Activity], str | None]) -> La
             value = axes[path, dim]
             if dim is None:
                 limit = next((n for n in range(value, value + _LONG_LIST) if not accepts(group, n + 1)), None)
-                sizes.append(Size(names.claim("steps"), group, value, 1, limit))
+                sizes.append(Size(names.claim("steps"), group, value, 1, _SMALLEST_PROBE, limit))
                 continue
             steps = (step for step in _STEPS if step < value)
             step = next((s for s in steps if accepts(group, value + s) and accepts(group, value + 3 * s)), value)
             word = _WORDS.get(items[path].dim(), ["size"] * (dim + 1))[dim]
-            sizes.append(Size(names.claim(word), group, value, step))
+            size = Size(names.claim(word), group, value, step, value)
+            start = size.at_least(max(_SMALLEST_PROBE, min(value, small)))
+            sizes.append(size._replace(start=start) if start >= value or accepts(group, start) else size)
     return replace(layout, sizes=tuple(sorted(sizes, key=lambda size: size.name == "steps")))
 
 

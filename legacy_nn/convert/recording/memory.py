@@ -105,7 +105,8 @@ class Tracker:
         return next(filter(None, derived), None)
 
     def window(self, tensor: Tensor) -> Window:
-        return self.bind(tensor, self.known(tensor) or self._introduce(tensor))
+        known = self.known(tensor)
+        return self.bind(tensor, known, alone=True) if known else self.bind(tensor, self._introduce(tensor))
 
     def read(self, window: Window) -> Value:
         memory = window.memory
@@ -135,6 +136,7 @@ class Tracker:
             self._materialise(memory)
             replaces = memory.latest and memory.latest[0] is window
             base = memory.value.args[0] if replaces else self.read(window._replace(steps=()))
+            base.homes += [memory] * (base.op == "full")
             memory.latest = window, value
             memory.value = maker.make("put", base, window.steps, value, like=base)
         else:

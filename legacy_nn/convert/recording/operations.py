@@ -65,6 +65,9 @@ class Operation:
             for position, part in enumerate(result):
                 if isinstance(part, Tensor):
                     tracker.fresh(part, self.maker.make("item", results, position, like=part))
+            if name == "_batch_norm_impl_index":
+                # Our layer takes this kernel for its statistics. The public function has the same arguments.
+                tracker.fresh(result[0], self.maker.make("torch.batch_norm", *results.args, like=result[0]))
 
     def _read(self, argument: Any) -> Any:
         if isinstance(argument, Tensor):
@@ -83,6 +86,8 @@ class Operation:
         whole = torch.overrides.resolve_name(self.function) or f"{self.function.__module__}.{name}"
         if whole.startswith("torch.Tensor.") and not whole.endswith("__get__"):
             return f".{name}"
+        if whole == f"torch.{name}" and name[0] == "_":
+            return f"torch.ops.aten.{name}"
         if not whole.startswith("torch.") or "._" in whole or whole.startswith("torch.ops."):
             raise Unconvertible(f"it calls {whole}, which is not a public function of PyTorch")
         return whole

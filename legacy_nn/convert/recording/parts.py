@@ -130,6 +130,7 @@ class Twin:
 
     def __init__(self, parts: Parts, training: bool | None) -> None:
         self.parts, self._copies = parts, {}  # type: ignore[var-annotated]
+        self.layer: Any
         self.layer, self.pairs = copy.deepcopy((parts.layer, parts.pairs), self._copies)
         for _, gradient in self.pairs:
             gradient.zero_()

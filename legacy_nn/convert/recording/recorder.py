@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -110,14 +110,14 @@ class Recorder(TorchFunctionMode):
                 window.memory.name = window.memory.name or variable_name(key)
         return result
 
-    def give(self, activity: Activity, value: Value) -> None:
-        """Say that `activity` has `value`."""
+    def give(self, activity: Activity, value: Value, passed_on: Container[Hashable] = ()) -> None:
+        """Say that `activity` has `value`. Other tensors in the storages `passed_on` keep their values."""
         if isinstance(activity, Tensor):
             value.shape, value.dtype, value.varies = tuple(activity.shape), activity.dtype, True
-            self.tracker.fresh(activity, value)
+            self.tracker.fresh(activity, value, alone=storage_key(activity) in passed_on)
         elif isinstance(activity, list | tuple | dict):
             for key, item in activity.items() if isinstance(activity, dict) else enumerate(activity):
-                self.give(item, self.maker.make("item", value, key))
+                self.give(item, self.maker.make("item", value, key), passed_on)
 
     def read(self, activity: Activity) -> Any:
         """`activity` with values in place of its tensors."""
@@ -160,7 +160,10 @@ class Recorder(TorchFunctionMode):
                 result = self._answer(self.maker.place, result) if self._answer else result
                 if name == "item" and self.is_in_backward:
                     self._numbers_read[self.maker.place] = result, self.maker.reshaped(self.read(args[0]), ())
-            if name == "__setitem__" or (name not in _READS and tensors_of(result)):
+            if name in ("detach", "requires_grad_") and not self.is_in_backward:
+                # One of our layers keeps a graph for its own backward. The recorded code has its caller's.
+                self.tracker.bind(result, operation.first, alone=True)
+            elif name == "__setitem__" or (name not in _READS and tensors_of(result)):
                 operation.record(result)
             return result
 
@@ -230,7 +233,8 @@ class Recorder(TorchFunctionMode):
         output = run()
         self._overwritten |= {window.memory: name for window, tensor, version in versions if tensor._version != version}
         self._calls[id(module)], self._settings[id(module)] = (module, call), settings_of(module)
-        self._give_result(output, module, "output", self.maker.make("result", call))
+        kept = [tensor for _, tensor, version in versions if tensor._version == version]
+        output = self._given(output, kept, module, "output", self.maker.make("result", call))
         call.options["shapes"] = map_tensors(lambda tensor: tensor.shape, output)
         return output
 
@@ -244,12 +248,17 @@ class Recorder(TorchFunctionMode):
         if method != "updateGradInput":
             factor = {} if scale in (1, None) else {"scale": scale}
             self.accumulations.append(self.maker.make("accumulate_inside", call, given, **factor))
-        if method != "accGradParameters":
-            self._give_result(result, module, "gradInput", self.maker.make(".input_gradient", call, given))
-        return result
+        if method == "accGradParameters":
+            return result
+        return self._given(result, gradient, module, "gradInput", self.maker.make(".input_gradient", call, given))
 
-    def _give_result(self, result: Activity, module: Module, name: str, value: Value) -> None:
-        # A Lua layer keeps its buffer in the field, and Python gets a copy of that.
-        if tensors_of(stored := vars(module).get(name)) and stored is not result and module._computes_in_lua:
-            self.give(stored, value)
-        self.give(result, value)
+    def _given(self, result: Activity, kept: Activity, module: Module, name: str, value: Value) -> Activity:
+        """`result`, with `value`. Where it is a tensor of `kept`, passed on as by Identity, it becomes another object."""
+        passed_on = set(map(storage_key, tensors_of(kept)))
+        if not passed_on.isdisjoint(map(storage_key, tensors_of(result))):
+            result = map_tensors(lambda tensor: tensor.detach() if storage_key(tensor) in passed_on else tensor, result)
+        elif module._computes_in_lua:
+            # A Lua layer keeps its buffer in the field, and Python gets a copy of that.
+            self.give(vars(module).get(name), value)
+        self.give(result, value, passed_on)
+        return result

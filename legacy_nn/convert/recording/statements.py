@@ -171,7 +171,8 @@ class Script:
         last_use = {variable: value for value in order for variable in self._variables(value)}
         busy: dict[str, Value] = {}
         sizes: dict[str, dict[str, int]] = {}
-        lines, ending = [], []
+        lines: list[Line] = []
+        ending: list[Line] = []
         for value in order:
             if value.op == "backward":
                 self._taken |= set(names.values())

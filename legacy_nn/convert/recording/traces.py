@@ -115,7 +115,7 @@ class Tracer:
 
     def _link(self, place: str, trace: Callable[..., Trace]) -> None:
         """Find the numbers that are, or are the inverse of, a multiple of the one read at `place` plus a constant."""
-        runs = [trace(answer=partial(_answer, place, lambda _, n=n: n)).numbers_taken for n in (0.0, 1.0, 2.0)]
+        runs = [trace(answer=partial(_answer, place, partial(_instead, n))).numbers_taken for n in (0.0, 1.0, 2.0)]
         for call, power in itertools.product(runs[0], (1, -1)):
             zero, one, two = (raised(run.get(call, math.nan), power) for run in runs)
             if zero != one and math.isclose(two - one, one - zero):
@@ -143,6 +143,10 @@ def _lies() -> list[Callable[[Any], Any]]:
         *[lambda number: number + signs.choice((-1000, 1000))] * 3,
         lambda number: math.nan if isinstance(number, float) else 1,
     ]
+
+
+def _instead(number: float, truth: float) -> float:
+    return number
 
 
 def _answer(target: str, lie: Callable[[Any], Any], place: str, truth: Any) -> Any:

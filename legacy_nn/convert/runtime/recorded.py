@@ -98,7 +98,7 @@ class Taped:
     """A call of `module` inside a layer with a `custom_backward`, which can be differentiated later."""
 
     def __init__(self, module: nn.Module, x: Any) -> None:
-        self.weights = [weight for weight in module.parameters() if weight.requires_grad]
+        self.weights: list[Tensor] = [weight for weight in module.parameters() if weight.requires_grad]
         self.input = map_tensors(lambda tensor: tensor.detach().requires_grad_(tensor.is_floating_point()), x)
         with torch.enable_grad():
             self.result = module(self.input)
