@@ -137,7 +137,7 @@ def convert_file(
     if model is not None:
         destination.require_free(destination.model_files)
         model = model.evaluate() if evaluate else model
-        has_lua = any(layer._computes_in_lua for layer in modules_in(model))
+        has_lua = any(layer._needs_recording for layer in modules_in(model))
         if not has_lua:
             _stand_in_for_gradients(model)
             # Refusals come before any time is spent on finding an input.

@@ -72,6 +72,15 @@ def test_a_loop_over_the_batch_stays_a_loop(build, tmp_path):
 
 
 @pytest.mark.slow
+def test_a_recurrence_in_buffers_takes_any_length(build):
+    model = build("nn.Gated()")
+    net = to_torch(model, example=rand(2, 3, 4))
+    for steps in (1, 2, 20):
+        assert_close(net(x := rand(3, steps, 4)), model.forward(x))
+    assert torch.autograd.gradcheck(net, rand(2, 4, 4).requires_grad_())
+
+
+@pytest.mark.slow
 def test_what_a_saved_buffer_holds_does_not_count(build):
     model = build("nn.Halves()")
     model.forward(x := rand(2, 3, 4, 6))
@@ -101,6 +110,11 @@ def test_running_statistics_and_noise_follow_the_mode(build):
     first, second = net(x), net(x)
     assert (first - second).std() == pytest.approx(2**0.5, rel=0.1)
     assert_close(net.eval()(x), x - 0.19 * x.mean(0))
+
+
+def test_a_stock_layer_whose_evaluate_is_replaced_keeps_that(build):
+    net = to_torch(build("nn.AlwaysDropout(0.5)"), example=rand(2, 4)).eval()
+    assert (net(rand(500, 4)) == 0).double().mean() == pytest.approx(0.5, abs=0.1)
 
 
 @pytest.mark.slow

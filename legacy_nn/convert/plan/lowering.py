@@ -157,7 +157,7 @@ def lowering_of(module: Module) -> Callable[[Any, Site], Recipe]:
         raise Unconvertible("legacy_nn lacks this class: define it with @legacy_nn.register")
     if not isinstance(module, Module):
         raise Unconvertible("it is not a module")
-    if module._computes_in_lua:
+    if module._needs_recording:
         return _lowerings[InLua]
     for name, value in vars(module).items():
         if not name.startswith(UNSAVED_PREFIX) and is_endless(value):

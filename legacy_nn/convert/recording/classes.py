@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import copyreg
 import keyword
 import linecache
@@ -69,11 +70,27 @@ def _constructor(buffers: dict[str, bool]) -> list[str]:
     return [*header, *_indented(["super().__init__()", *lines])] if buffers else []
 
 
+def _wrapped(line: str) -> list[str]:
+    """A long statement that is one call, with that call's arguments on lines of their own."""
+    statement = line.lstrip(" ")
+    if len(line) + 2 * len(INDENT) <= WIDTH or statement.endswith(":"):
+        return [line]
+    call = getattr(ast.parse(statement).body[0], "value", None)
+    call = call.value if isinstance(call, ast.Subscript) else call
+    if not isinstance(call, ast.Call) or not call.args:
+        return [line]
+    margin, parts = line.removesuffix(statement), [*call.args, *call.keywords]
+    opening, closing = call.func.end_col_offset + 1, call.end_col_offset - 1  # type: ignore[operator]
+    arguments = [f"{margin}{INDENT}{statement[part.col_offset : part.end_col_offset]}," for part in parts]
+    return [margin + statement[:opening], *arguments, margin + statement[closing:]]
+
+
 def _method(name: str, case: Case, first: list[str]) -> list[str]:
     lines = list(first)
     for line in case.body:
         is_set_off = case.has_backward and line.startswith(("def ", "return ")) and bool(lines)
         lines += ["", line] if is_set_off else [line]
+    lines = [part for line in lines for part in _wrapped(line)]
     return [*["@custom_backward"] * case.has_backward, f"def {name}(self, x):", *_indented(lines)]
 
 

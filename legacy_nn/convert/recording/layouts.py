@@ -26,7 +26,7 @@ _WORDS |= {4: ["batch", "planes", "height", "width"], 5: ["batch", "planes", "de
 _STEPS = (1, 2, 4, 8, 16, 32)
 _LONG_LIST = 16
 # Recording is quicker at small sizes, but modules inside a layer may shrink a small picture to nothing.
-_SMALLEST_PROBE, _SMALLEST_FOR_MODULES = 4, 37
+_SMALLEST_PROBE, _SMALLEST_FOR_MODULES = 5, 37
 
 
 class Size(NamedTuple):

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
+from operator import is_
 from typing import Any, NamedTuple
 
 from torch import Tensor
@@ -44,6 +45,12 @@ class Window(NamedTuple):
     @property
     def shape(self) -> tuple[int, ...]:
         return self.steps[-1].shape if self.steps else self.whole
+
+    def beyond(self, other: Window) -> tuple[Step, ...] | None:
+        """The steps from `other` to this window, if it was made from that very one."""
+        count = len(other.steps)
+        is_from = self.whole == other.whole and len(self.steps) >= count and all(map(is_, self.steps, other.steps))
+        return self.steps[count:] if is_from else None
 
     def then(self, op: str, args: tuple[Any, ...], shape: tuple[int, ...]) -> Window:
         steps = self.steps
@@ -108,16 +115,20 @@ class Tracker:
         known = self.known(tensor)
         return self.bind(tensor, known, alone=True) if known else self.bind(tensor, self._introduce(tensor))
 
+    def has_seen(self, tensor: Tensor) -> bool:
+        return storage_key(tensor) in self._by_storage
+
     def read(self, window: Window) -> Value:
         memory = window.memory
-        if memory.latest and memory.latest[0] is window:
-            return memory.latest[1]
-        if window.steps[:1] and window.steps[0].op == "getitem":
-            self._materialise(memory)
-        if window.whole not in memory.reshaped or memory.value.op == "full":
-            memory.reshaped[window.whole] = self._maker.reshaped(memory.value, window.whole)
-        value = memory.reshaped[window.whole]
-        for step in window.steps:
+        if memory.latest and (steps := window.beyond(memory.latest[0])) is not None:
+            value = memory.latest[1]
+        else:
+            if (steps := window.steps) and steps[0].op == "getitem":
+                self._materialise(memory)
+            if window.whole not in memory.reshaped or memory.value.op == "full":
+                memory.reshaped[window.whole] = self._maker.reshaped(memory.value, window.whole)
+            value = memory.reshaped[window.whole]
+        for step in steps:
             value = self._maker.view(value, *step)
         return value
 
@@ -134,9 +145,14 @@ class Tracker:
             value = maker.view(value, ".expand", window.shape, window.shape)
         if window.steps:
             self._materialise(memory)
-            replaces = memory.latest and memory.latest[0] is window
-            base = memory.value.args[0] if replaces else self.read(window._replace(steps=()))
-            base.homes += [memory] * (base.op == "full")
+            if memory.latest and (steps := window.beyond(memory.latest[0])) is not None:
+                # This changes the part that was written last, so the two writes become one.
+                base, (window, part) = memory.value.args[0], memory.latest
+                value = maker.make("put", part, steps, value, like=part) if steps else value
+            else:
+                base = self.read(window._replace(steps=()))
+            for each in (base, value):
+                each.homes += [memory] * (each.op in ("full", "put"))
             memory.latest = window, value
             memory.value = maker.make("put", base, window.steps, value, like=base)
         else:

@@ -81,6 +81,7 @@ class Recorder(TorchFunctionMode):
         # The value with which each of the layer's tensors was first seen.
         self.fields: dict[str, Value] = {}
         self._tensors = {name: tensor.detach() for name, tensor in twin.originals(Tensor).items() if tensor.numel()}
+        self._storages = set(map(storage_key, twin.originals(Tensor).values()))
         self._gradients = {view_key(gradient) for _, gradient in twin.pairs}
         self._modules = twin.originals(Module)
         self._names = {id(module): name for name, module in self._modules.items()}
@@ -198,6 +199,9 @@ class Recorder(TorchFunctionMode):
             if window_into(tensor, own, Window(None, tuple(own.shape))):  # type: ignore[arg-type]
                 window = self.tracker.fresh(own, self._field(name, own))
                 return window_into(tensor, own, window)  # type: ignore[return-value]
+        if memory in self._storages or self.tracker.has_seen(tensor):
+            # `set` has grown it.
+            return self.tracker.fresh(tensor, self.maker.full(0, tensor.shape, tensor.dtype))
         return self.tracker.fresh(tensor, self.maker.make("constant", tensor.clone(), like=tensor))
 
     def _field(self, name: str, tensor: Tensor) -> Value:
@@ -253,7 +257,7 @@ class Recorder(TorchFunctionMode):
         return self._given(result, gradient, module, "gradInput", self.maker.make(".input_gradient", call, given))
 
     def _given(self, result: Activity, kept: Activity, module: Module, name: str, value: Value) -> Activity:
-        """`result`, with `value`. Where it is a tensor of `kept`, passed on as by Identity, it becomes another object."""
+        """`result`, with `value`. A tensor of `kept` that is passed on, as by Identity, becomes another object."""
         passed_on = set(map(storage_key, tensors_of(kept)))
         if not passed_on.isdisjoint(map(storage_key, tensors_of(result))):
             result = map_tensors(lambda tensor: tensor.detach() if storage_key(tensor) in passed_on else tensor, result)

@@ -110,6 +110,9 @@ class Script:
         if value.op in _STANDING_ALONE or value.is_random or len(users) != 1:
             return True
         is_base = users[0].op == "put" and users[0].args[0] is value and value.op in ("full", ".clone")
+        # A write into a copy takes its value from a line before, so that the copy can keep the old name.
+        if users[0].op == "put" and users[0].args[2] is value and value.op != "full":
+            return users[0].args[0].op in ("full", "put", ".clone") and not self._may_overwrite(users[0])
         is_for_backward = self._is_late(users[0]) and not self._is_late(value) and value.op not in VIEWS
         return is_base or is_for_backward or (value.op.startswith("F.") and users[0].op in VIEWS)
 
@@ -137,7 +140,10 @@ class Script:
 
     def _variables(self, value: Value) -> Iterator[Value]:
         for operand in value.operands():
-            yield from [operand] if operand in self._alone else self._variables(operand)
+            yield from self._named_in(operand)
+
+    def _named_in(self, value: Value) -> Iterable[Value]:
+        return [value] if value in self._alone else self._variables(value)
 
     def _order(self) -> list[Value]:
         """As in the run, except that an entry joins its list as soon as it can."""
@@ -177,10 +183,12 @@ class Script:
             if value.op == "backward":
                 self._taken |= set(names.values())
             in_place = value.op == "append" or (value.op == "put" and self._may_overwrite(value))
-            before = set(busy)
             busy = {name: held for name, held in busy.items() if last_use.get(held, value) is not value}
             # A put's copy is made before the line that still reads the old variables.
-            unavailable = before if value.op == "put" else set(busy)
+            unavailable = set(busy)
+            if value.op == "put":
+                rest = (operand for operand in value.operands()[1:] for operand in self._named_in(operand))
+                unavailable |= {names[variable] for variable in rest}
             name = names[value.args[0]] if in_place else self._name(value, unavailable)
             known = {code: size for own in sizes.values() for code, size in own.items()}
             for text in self._texts(value, name, in_place):

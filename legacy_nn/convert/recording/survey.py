@@ -6,6 +6,7 @@ import copy
 from collections import defaultdict
 from collections.abc import Callable
 from enum import Enum, auto
+from functools import partial
 from typing import Any
 
 import torch
@@ -45,7 +46,7 @@ class Survey:
             self._watch(self._example, Source.EXAMPLE)
         except LayerError as error:
             raise ConversionError(f"the model does not take the example: {error}") from error
-        if any(id(layer) not in self.inputs for layer in modules_in(model) if layer._computes_in_lua):
+        if any(id(layer) not in self.inputs for layer in modules_in(model) if layer._needs_recording):
             for mode in ("training", "evaluate"):
                 self._try(self._example, Source.EXAMPLE, mode)
         layout = Layout(self._example)
@@ -68,7 +69,7 @@ class Survey:
     def _watch(self, input: Activity, source: Source, mode: str | None = None) -> None:
         copies: dict[int, Any] = {}
         twin, seen = copy.deepcopy(self._model, copies), []
-        originals = {id(copies[id(layer)]): layer for layer in modules_in(self._model) if layer._computes_in_lua}
+        originals = {id(copies[id(layer)]): layer for layer in modules_in(self._model) if layer._needs_recording}
 
         def note(layer: Any, method: str, run: Callable[[], Activity], arguments: Any) -> Activity:
             if id(layer) in originals and method in ("forward", "updateOutput"):
@@ -76,7 +77,8 @@ class Survey:
             return run()
 
         with intercepting(note):
-            (getattr(twin, mode)() if mode else twin).forward(copy_of(input))
+            x = copy_of(input)
+            note(twin, "forward", partial((getattr(twin, mode)() if mode else twin).forward, x), [x])
         for layer, given in seen:
             self.inputs[id(layer)].setdefault(repr(map_tensors(lambda x: x.shape, given)), (source, given))
 
@@ -90,4 +92,6 @@ class Survey:
             except (LayerError, NotImplementedError):
                 # Evaluation mode is Lua's to reject, or the conversion has warned of it.
                 return
+            except (RuntimeError, ValueError) as error:
+                raise ConversionError(f"the converted model fails on an input of {describe(input)}: {error}") from error
             checked_error(got, want)

@@ -116,6 +116,14 @@ class LuaLayer(LuaInstance, Layer):
     def _casts_itself(self) -> bool:
         return "type" in self._lua_methods
 
+    @property
+    def _needs_recording(self: Any) -> bool:
+        if self._computes_in_lua or self._lua_methods.isdisjoint(("training", "evaluate")):
+            return self._computes_in_lua  # type: ignore[no-any-return]
+        # A Dropout whose `evaluate` does nothing is no longer the one that its formula says.
+        has_formula = isinstance(self, Module) and type(self).formula is not Module.formula
+        return has_formula and "training" in getattr(self.formula(), "keywords", ())
+
     @contextmanager
     def _followed(self) -> Iterator[tuple[Callable[[], str], list[str]]]:
         """For a recording: a function that gives Lua's file and line, and a list that gets those of `math.random`."""

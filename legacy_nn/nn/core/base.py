@@ -91,6 +91,11 @@ class Layer(LuaObject):
     def _computes_in_lua(self) -> bool:
         return False
 
+    @property
+    def _needs_recording(self) -> bool:
+        """Whether only running the layer's Lua can show what its conversion has to do."""
+        return False
+
     def _casts_itself(self) -> bool:
         """Whether `type` on a layer around this one has to call this one's `type`, as it does in Lua."""
         return False

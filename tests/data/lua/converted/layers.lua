@@ -44,6 +44,21 @@ function RunningSum:updateOutput(input)
    return self.output
 end
 
+-- A recurrence that works inside its buffers, and is given them by `set`.
+local Gated = layer('Gated')
+
+function Gated:updateOutput(input)
+   local gates = input.new(input:size())
+   self.output:resize(input:size(1), input:size(2), 2)
+   local state = input.new(input:size(1), 2):zero()
+   for t = 1, input:size(2) do
+      local now = gates[{{}, t}]:add(input[{{}, t}], torch.cat(state, state, 2))
+      now[{{}, {1, 2}}]:sigmoid()
+      state = self.output[{{}, t}]:cmul(now[{{}, {1, 2}}], now[{{}, {3, 4}}])
+   end
+   return self.output
+end
+
 -- Fills a buffer in parts, with sizes that are sums and quotients.
 local Halves = layer('Halves')
 
@@ -141,6 +156,9 @@ function Overwrite:updateOutput(input)
    self.output = input:mul(3)
    return input
 end
+
+-- Drops out in evaluation mode too.
+layer('AlwaysDropout', 'nn.Dropout').evaluate = function() end
 
 local function scaling(name, factor)
    layer(name).updateOutput = function(self, input)
