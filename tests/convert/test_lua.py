@@ -112,6 +112,11 @@ def test_running_statistics_and_noise_follow_the_mode(build):
     assert_close(net.eval()(x), x - 0.19 * x.mean(0))
 
 
+def test_a_selection_whose_size_is_not_used_converts(build):
+    net = to_torch(build("nn.Leaky()"), example=rand(2, 4))
+    assert_close(net(x := rand(9, 3) - 0.6), torch.nn.functional.leaky_relu(x, 0.25))
+
+
 def test_a_stock_layer_whose_evaluate_is_replaced_keeps_that(build):
     net = to_torch(build("nn.AlwaysDropout(0.5)"), example=rand(2, 4)).eval()
     assert (net(rand(500, 4)) == 0).double().mean() == pytest.approx(0.5, abs=0.1)
@@ -146,6 +151,7 @@ def test_stored_numbers_and_a_batch_of_one_are_no_obstacle(build, name):
     ("name", "reason"),
     [
         ("RareBranch", r"at layers\.lua:\d+ it reads a number out of a tensor"),
+        ("RareSelection", r"at layers\.lua:\d+ it reads a number out of a tensor"),
         ("Share", r"at layers\.lua:\d+ it reads a number out of a tensor"),
         ("Coin", r"at layers\.lua:\d+ it draws a Lua number"),
         ("Tires", "its field calls"),

@@ -116,9 +116,8 @@ class Recording:
         arguments = dict(sorted(arguments.items(), key=lambda entry: entry[0] != "weight"))
         buffers = {name: isinstance(held, Held) and not held.trainable for name, held in arguments.items()}
         recipe = Recipe(class_for(str(typename(self._site.module)), buffers, modes), **arguments)
-        writes = any(trace.writes for trace in traces)
-        aliases = any(trace.aliases for trace in traces)
-        return recipe.having(aliases=aliases, repeats=aliases, writes=False, spoils=writes)
+        effects = ("aliases", "repeats", "spoils")
+        return recipe.having(**{name: any(getattr(trace.effects, name) for trace in traces) for name in effects})
 
     def _argument(self, name: str) -> Any:
         value = self._parts.named[name].value

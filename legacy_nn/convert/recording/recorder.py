@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
@@ -29,6 +30,7 @@ _QUESTIONS = (
     *("shape", "size", "dim", "ndim", "numel", "stride", "storage_offset", "untyped_storage", "dtype", "device"),
     *("nbytes", "element_size", "requires_grad", "_version", "data_ptr", "get_device", "__len__", "__set__", "numpy"),
 )
+_SELECTIONS = ("masked_select", "nonzero")
 _MOST_CALLS = 200_000
 
 
@@ -149,13 +151,16 @@ class Recorder(TorchFunctionMode):
         if self._is_paused or name in _QUESTIONS or (name.startswith("is_") and name not in _READS):
             return function(*args, **options)
         with self._paused():
-            self.maker.place, self._count = self._place() or "a method of its parent", self._count + 1
+            self.maker.place, self._count = (
+                self._place() or self.maker.place or "a method of its parent",
+                self._count + 1,
+            )
             if self._count > _MOST_CALLS:
                 raise Unconvertible(f"it has made more than {_MOST_CALLS} calls")
             for tensor in tensors_of(args):
                 self._window(tensor)
             operation = Operation(self.maker, self.tracker, function, self._linked(name, args), options)
-            result = function(*args, **options)
+            result = function(*(self._choosing(*args) if name in _SELECTIONS else args), **options)
             if name in _READS and any(self.read(tensor).varies for tensor in tensors_of(args)):
                 self.reads[self.maker.place] = None
                 result = self._answer(self.maker.place, result) if self._answer else result
@@ -167,6 +172,16 @@ class Recorder(TorchFunctionMode):
             elif name == "__setitem__" or (name not in _READS and tensors_of(result)):
                 operation.record(result)
             return result
+
+    def _choosing(self, *args: Tensor) -> tuple[Tensor, ...]:
+        """The arguments of a selection. The size of its result is a number read out of the mask, which comes last."""
+        mask = args[-1]
+        if not self.read(mask).varies:
+            return args
+        self.reads[self.maker.place], count = None, int(mask.count_nonzero())
+        if self._answer is None or (told := self._answer(self.maker.place, count)) == count:
+            return args
+        return (*args[:-1], torch.arange(mask.numel(), device=mask.device).view(mask.shape) < told)
 
     def _linked(self, name: str, args: Any) -> Any:
         """`args`, with a value in place of a number that comes from a tensor, such as the norm of a gradient."""

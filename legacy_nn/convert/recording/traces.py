@@ -17,7 +17,7 @@ from ...nn.core.activity import Activity, map_tensors, tensors_of
 from ...nn.core.errors import LayerError
 from ...t7.sharing import storage_key
 from ..errors import Unconvertible
-from ..plan.recipe import Flow
+from ..plan.recipe import Effects, Flow
 from . import trials
 from .layouts import Layout
 from .parts import Parts, Twin, entries
@@ -39,9 +39,7 @@ class Trace(NamedTuple):
     parts: list[str]
     # Where Lua read numbers out of tensors.
     reads: list[str]
-    # Whether the output may be the input's memory, and whether the lines write into that.
-    aliases: bool
-    writes: bool
+    effects: Effects
     numbers_taken: dict[tuple[str, str], float]
 
     def signature(self) -> str:
@@ -72,10 +70,14 @@ class Tracer:
         self._written |= run.written
         self._needed = dict.fromkeys(used, (input, setting)) | self._needed
         self._classify()
-        aliases = not set(map(storage_key, tensors_of(x))).isdisjoint(map(storage_key, tensors_of(output)))
-        writes = any(value.op == ".copy_" for value in run.results)
+        memories = list(map(storage_key, tensors_of(output)))
+        effects = Effects(
+            aliases=any(storage_key(tensor) in memories for tensor in tensors_of(x)),
+            repeats=len(set(memories)) < len(memories),
+            spoils=any(value.op == ".copy_" for value in run.results),
+        )
         lines = Script(run.results, run.like, [size.name for size in layout.sizes]).lines()
-        return Trace(lines, used, list(run.recorder.reads), aliases, writes, run.recorder.numbers_taken)
+        return Trace(lines, used, list(run.recorder.reads), effects, run.recorder.numbers_taken)
 
     def _classify(self) -> None:
         """A tensor that is both read and written is state if its old content makes a difference."""

@@ -157,6 +157,15 @@ function Overwrite:updateOutput(input)
    return input
 end
 
+-- Selects by a mask, and puts as many elements back.
+local Leaky = layer('Leaky')
+
+function Leaky:updateOutput(input)
+   local negative = input:lt(0)
+   self.output:resizeAs(input):copy(input)[negative] = input[negative]:div(4)
+   return self.output
+end
+
 -- Drops out in evaluation mode too.
 layer('AlwaysDropout', 'nn.Dropout').evaluate = function() end
 
@@ -171,6 +180,7 @@ scaling('SpecialForOne', function(input) return input:size(1) == 1 and 5 or 2 en
 scaling('SpecialForLarge', function(input) return input:size(1) > 30 and 5 or 2 end)
 scaling('SpecialForWide', function(input) return input:size(2) > 30 and 5 or 2 end)
 scaling('RareBranch', function(input) return input:max() > 5000 and 0 or 2 end)
+scaling('RareSelection', function(input) return input[input:gt(5000)]:nElement() > 0 and 0 or 2 end)
 scaling('Coin', function() return math.random() < 0.999 and 2 or 0 end)
 scaling('CoinInTraining', function(_, self) return self.train and torch.uniform() or 0.5 end)
 scaling('Tires', function(_, self) self.calls = (self.calls or 0) + 1 return self.calls > 100 and 1 or 2 end)
