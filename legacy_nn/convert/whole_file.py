@@ -24,6 +24,7 @@ from ..t7.limits import check_expansion
 from ..t7.reader import Contents
 from .borrowing import BorrowingBuilder
 from .checking import checked_error, expected_output
+from .errors import ConversionError
 from .onnx import export
 from .plain_data import PlainData, attached_data
 from .plain_nn import to_plain_nn
@@ -238,8 +239,13 @@ def _check_torch(net: torch.nn.Module, path: Path, example: Activity, expected: 
     wanted = net.state_dict(keep_vars=True)
     tied = {id(blank): stored[name] for name, blank in wanted.items() if name in stored}
     net.load_state_dict(stored | {name: tied[id(blank)] for name, blank in wanted.items()}, assign=True)
-    with torch.no_grad():
-        return _verdict(example, checked_error(net.eval()(map_tensors(torch.clone, example)), expected))
+    try:
+        with torch.no_grad():
+            output = net.eval()(map_tensors(torch.clone, example))
+    except (TypeError, ValueError, RuntimeError) as error:
+        message = f"the converted model rejects {describe(example)}, which the loaded one takes: {error}"
+        raise ConversionError(f"{message}. `lenient` keeps Torch7's formulas for such inputs") from error
+    return _verdict(example, checked_error(output, expected))
 
 
 def _verdict(example: Activity, error: float | None, where: str = "") -> str:

@@ -145,3 +145,10 @@ def test_a_t7_output_is_the_checkpoint_in_plain_nn(command, stored):
     assert_close(plain["net"].forward(recording["input"]), recording["output"])
     assert "exists" in command("convert", source, "-o", "cpu.t7", status=1)
     assert "being read" in command("convert", source, "-o", source, "--force", status=1)
+
+
+def test_an_input_that_a_stock_layer_rejects_points_to_lenient(command):
+    recording = RECORDED / "nn/SpatialFullConvolution.target_size.t7"
+    options = ("-o", "out", "--input", recording, "--input-key", "input")
+    assert "--lenient keeps" in command("convert", recording, *options, status=1)
+    assert "relative error" in command("convert", recording, *options, "--lenient")
