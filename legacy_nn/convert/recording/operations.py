@@ -109,7 +109,7 @@ class Operation:
             return self.maker.cast(self.tracker.read(self.first), result.dtype)
         if self.name in _RESHAPES:
             return self.maker.reshaped(self.tracker.read(self.first), result.shape)
-        if self.name == "__getitem__":
+        if self.name in ("__getitem__", "masked_select"):
             return self.maker.make("select", *self._read(self.args), like=result)
         if not self.windows:
             self.options = self.options | {"dtype": result.dtype, "device": result.device}

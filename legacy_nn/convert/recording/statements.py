@@ -16,7 +16,7 @@ from .values import VIEWS, Value
 
 _EFFECTS = ("put", "assign", ".copy_", "append", "accumulate", "accumulate_inside", "return", "backward")
 # Their results may have sizes that later lines need, or have to be made at their place in the order.
-_STANDING_ALONE = (*_EFFECTS, "call", "list", ".masked_select", ".requires_grad_")
+_STANDING_ALONE = (*_EFFECTS, "call", "list", ".requires_grad_")
 # Autograd keeps none of their operands.
 _FORGETFUL = ("+", "-", "neg", "put", ".clone", ".sum", ".mean", ".repeat", "torch.cat")
 _NOUNS = {
@@ -36,7 +36,7 @@ _NOUNS |= {
     "getitem": "part",
     "item": "part",
     ".to": "cast",
-    ".masked_select": "selected",
+    "select": "selected",
 }
 _MOST_OPERATIONS = 6
 FEWEST_ROUNDS = 3
