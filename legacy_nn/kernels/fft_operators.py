@@ -24,10 +24,11 @@ def _pair(padding: Sequence[int]) -> tuple[int, int]:
 def _fft_conv(imgs: Tensor, filters: Tensor, bias: Tensor | None, padding: Sequence[int], workspace: int) -> Tensor:
     padding, workspace = _pair(padding), int(workspace)
     check_shapes(imgs, filters, bias, padding)
-    if not fft_passes.can_run(imgs):
+    # With sizes left open, the twin would take minutes to trace, and a plan for the spectra would fix them.
+    is_static = all(isinstance(size, int) for size in (*imgs.shape, *filters.shape))
+    if is_static and not fft_passes.can_run(imgs):
         return without_kernels(imgs, filters, bias, padding, workspace)
-    # The spectra's sizes follow from a plan, which would fix sizes that the compiler wants to leave open.
-    keeps = torch.is_grad_enabled() and all(isinstance(size, int) for size in (*imgs.shape, *filters.shape))
+    keeps = is_static and torch.is_grad_enabled()
     keep = [keeps and filters.requires_grad, keeps and imgs.requires_grad]
     return forward(imgs, filters, bias, padding, workspace, keep)[0]
 
