@@ -158,12 +158,13 @@ def convert_file(
             else:
                 expected = None if example is None else expected_output(model, example)
                 net = _write_torch(model, destination.format, path, lenient, example)
+                is_training = net.training
                 # The check loads the weights again, which takes the memory that these free.
                 del model, contents
                 gc.collect()
                 weights = staging / destination.model_files[-1]
                 notes[:0] = [_check_torch(net, weights, example, expected)]
-                if destination.format == "source" and net.training:
+                if destination.format == "source" and is_training:
                     notes.insert(1, _TRAINING_NOTE)
         written = sorted(path.name for path in staging.iterdir())
         destination.require_free(written)

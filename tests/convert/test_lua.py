@@ -204,6 +204,12 @@ def test_the_result_traces_pickles_casts_and_gives_its_weights_back(build):
     assert net.float()(x.float()).dtype == torch.float32
 
 
+@pytest.mark.slow
+def test_the_result_compiles(build):
+    net = to_torch(build("nn.Sequential():add(nn.Gain(4)):add(nn.ClipGradient())"), example=rand(2, 4))
+    assert_close(torch.compile(net, backend="eager")(x := rand(3, 4)), net(x))
+
+
 def test_transfer_fills_a_port(build):
     model = build("nn.Sequential():add(nn.Linear(4, 3)):add(nn.ClipGradient())")
     port = legacy_nn.transfer(model, torch.nn.Linear(4, 3).double(), x := rand(2, 4))

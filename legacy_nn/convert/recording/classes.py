@@ -43,10 +43,11 @@ def class_for(typename: str, buffers: dict[str, bool], modes: Modes) -> type[nn.
 def _made(name: str, source: str) -> type[nn.Module]:
     file = f"<recorded {name} {hash(source):x}>"
     linecache.cache[file] = (len(source), None, source.splitlines(keepends=True), file)
-    scope = {**_SCOPE, "__name__": "recorded"}
+    # The scope has no `__name__`, which torch.compile would try to import.
+    scope = dict(_SCOPE)
     exec(compile(source, file, "exec"), scope)
     cls = scope[name]
-    cls.source_code = source
+    cls.__module__, cls.source_code = "recorded", source
     # No file has the class, so a pickle carries its source.
     copyreg.pickle(cls, lambda module: (restore_recorded, (name, source), module.__getstate__()))
     return cls  # type: ignore[no-any-return]
