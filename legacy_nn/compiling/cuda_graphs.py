@@ -68,7 +68,7 @@ class Captured:
         """The function's results, in memory that the next call overwrites."""
         for dtype in {own.dtype for own in self._arguments}:
             pairs = [pair for pair in zip(self._arguments, arguments, strict=True) if pair[0].dtype is dtype]
-            torch._foreach_copy_(*zip(*pairs, strict=True))
+            torch._foreach_copy_([own for own, _ in pairs], [argument for _, argument in pairs])
         self.replay()
         return self.outputs
 

@@ -123,7 +123,7 @@ def _to_channels_last(node: fx.Node) -> None:
     if len(shape) != 4 or dtype is torch.float64:
         return
     # Such images are in both layouts at once, and cuDNN then gives a gradient in another than Inductor expects.
-    if shape[2:].numel() == 1 or (transposed and shape[1] == 1):
+    if shape[2] * shape[3] == 1 or (transposed and shape[1] == 1):
         return
     for source in dict.fromkeys([_arguments(node)[0], imgs, filters]):
         if source.target is not aten.contiguous.default:
