@@ -133,6 +133,12 @@ def _to_channels_last(node: fx.Node) -> None:
                 node.replace_input_with(source, copy)
             else:
                 source.replace_all_uses_with(copy, lambda user: user > copy)  # noqa: B023
+    if shape[1] == 1 and imgs.meta["val"].is_cpu:
+        # Only the stride of their one plane can say that these filters are channels-last, and so the output is.
+        filters = _operands(node)[1]
+        maps, _, height, width = filters.meta["val"].shape
+        last = call(node.graph, aten.reshape.default, filters, [maps, height, width, 1])
+        node.replace_input_with(filters, call(node.graph, aten.permute.default, last, [0, 3, 1, 2], like=filters))
 
 
 def _is_given(node: fx.Node) -> bool:

@@ -319,6 +319,15 @@ def test_a_bad_index_is_named():
         model.forward(torch.tensor([1, 4]))
 
 
+@pytest.mark.parametrize("size", [(2, 1, 5, 6), (1, 5, 6)])
+def test_images_of_one_plane(agree, size):
+    def script(model, randn):
+        x = randn(*size)
+        return [model.forward(x), model.backward(x, randn(*model.output.shape))]
+
+    agree(chain(nn.SpatialConvolution(1, 3, 3, 2), nn.Tanh(), nn.SpatialFullConvolution(3, 1, 2, 3)), script)
+
+
 def test_tables_in_and_out(agree):
     def script(model, randn):
         x = [randn(5, 3), [randn(5, 3), randn(5, 3)]]
