@@ -80,7 +80,8 @@ def _wrapped(line: str) -> list[str]:
     call = call.value if isinstance(call, ast.Subscript) else call
     if not isinstance(call, ast.Call) or not call.args:
         return [line]
-    margin, parts = line.removesuffix(statement), [*call.args, *call.keywords]
+    margin = line.removesuffix(statement)
+    parts: list[ast.expr | ast.keyword] = [*call.args, *call.keywords]
     opening, closing = call.func.end_col_offset + 1, call.end_col_offset - 1  # type: ignore[operator]
     arguments = [f"{margin}{INDENT}{statement[part.col_offset : part.end_col_offset]}," for part in parts]
     return [margin + statement[:opening], *arguments, margin + statement[closing:]]
