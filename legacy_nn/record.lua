@@ -48,6 +48,7 @@ end
 local before = torch.deserialize(torch.serialize(model))
 local twins, layers = before:listModules(), {}
 -- A global, since recurrent layers serialise the functions below, upvalues included, to clone their steps.
+-- luacheck: globals legacyNnNote
 legacyNnNote = {}
 for index, module in ipairs(model:listModules()) do
    if not legacyNnNote[module] then
