@@ -26,7 +26,7 @@ class Apply(nn.Module):
             setattr(self, name, tensor if isinstance(tensor, nn.Parameter) else nn.Buffer(tensor))
 
     def held_tensors(self) -> dict[str, Tensor]:
-        return {name: getattr(self, name) for name in self.tensor_names}
+        return {name: getattr(self, name) for name in self.tensor_names} if self.tensor_names else {}
 
     @fx_leaf
     def forward(self, x: Any) -> Any:
@@ -232,6 +232,7 @@ class Graph(nn.Module):
             if layer is not None:
                 x = getattr(self, layer)(x)
             elif entry is not None:
-                x = fx_call(entry_of, x, entry, self.lengths[slots[0]])
+                length = self.lengths[slots[0]]
+                x = entry_of(x, entry, length) if isinstance(x, (list, tuple)) else fx_call(entry_of, x, entry, length)
             values.append(x)
         return x

@@ -4,15 +4,17 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
-from torch import nn
+from torch import Tensor, nn
 from torch.fx import Proxy
 
 
 def tracer_of(x: Any) -> Any:
     """The tracer of torch.fx that follows `x`, or None."""
+    if isinstance(x, Tensor):
+        return None
     if isinstance(x, (list, tuple)):
         for item in x:
-            if (tracer := tracer_of(item)) is not None:
+            if not isinstance(item, Tensor) and (tracer := tracer_of(item)) is not None:
                 return tracer
     return x.tracer if isinstance(x, Proxy) else None
 

@@ -18,7 +18,7 @@ __all__ = ["Linear"]
 
 def require_bias_for(weight: Tensor, bias: Tensor | None) -> None:
     """PyTorch would spread a bias of one element over all the outputs."""
-    if bias is not None and bias.shape != weight.shape[:1]:
+    if bias is not None and bias.shape != (weight.shape[0],):
         raise ValueError(f"the weight has {len(weight)} outputs, but the bias is of size {tuple(bias.shape)}")
 
 

@@ -33,7 +33,9 @@ class Cell(NamedTuple):
             return torch.cat([blocks[gate] for gate in GATES[self.kind]])
 
         moved = _BY_GATE if self.gates != GATES[self.kind] else ()
-        return {name: reordered(w) if name in moved else w.contiguous() for name, w in self.weights.items()}
+        # PyTorch transposes a whole matrix faster than it joins transposed blocks.
+        weights = {name: weight.contiguous() for name, weight in self.weights.items()}
+        return {name: reordered(weight) if name in moved else weight for name, weight in weights.items()}
 
 
 class Wiring(NamedTuple):
