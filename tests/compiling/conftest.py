@@ -40,9 +40,10 @@ class Replaying:
 
 
 @pytest.fixture
-def as_on_a_gpu(monkeypatch):
-    monkeypatch.setattr(execution, "Captured", Replaying)
-    monkeypatch.setattr(execution, "can_capture", lambda _: True)
+def as_on_a_gpu(monkeypatch, device):
+    if device == "cpu":
+        monkeypatch.setattr(execution, "Captured", Replaying)
+        monkeypatch.setattr(execution, "can_capture", lambda _: True)
 
 
 @pytest.fixture
