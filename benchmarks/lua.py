@@ -59,7 +59,7 @@ def cpu_seconds(rivals: dict[str, object]) -> dict[str, float]:
 
 
 def tensor_method(runtime: Runtime, in_lua: str, in_python: str) -> dict[str, float]:
-    tensors = [*torch.rand(3, 8, 8), torch.rand(8)]
+    tensors = [torch.rand(8, 8), torch.rand(8, 8), torch.rand(8, 8), torch.rand(8)]
     lua_loop = runtime.execute(f"return function(x, y, z, v) local r for _ = 1, {CALLS} do {in_lua} end end")
     names = {"torch": torch}
     exec(f"def loop(x, y, z, v):\n for _ in range({CALLS}): {in_python}", names)

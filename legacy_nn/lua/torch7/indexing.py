@@ -46,7 +46,7 @@ def _part(x: Tensor, ends: Sequence[Any]) -> Tensor:
 def _at(x: Tensor, key: Any) -> Tensor:
     """The view that a number or a LongStorage picks."""
     if type(key) in (int, float):
-        return x[_position(x.size(0), key)]
+        return x[_position(x.shape[0], key)]
     if not isinstance(key, Storage):
         raise TypeError(f"a tensor cannot be indexed with a {describe(key)}")
     if len(key) != len(sizes_of(x)):
@@ -60,7 +60,9 @@ def _is_mask(x: Tensor, key: Any) -> bool:
 
 def get(x: Tensor, key: Any) -> Tensor | float:
     """`x[key]`."""
-    if type(key) is not int and _is_mask(x, key):
+    if type(key) is int and 0 < key <= (shape := x.shape)[0]:
+        return x[key - 1] if len(shape) > 1 else x[key - 1].item()
+    if _is_mask(x, key):
         return _masked_select(None, x, key)
     part = _at(x, key)
     return part if part.dim() else part.item()

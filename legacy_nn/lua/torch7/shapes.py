@@ -114,6 +114,8 @@ def rank(x: Tensor, *_: Any) -> int:
 
 
 def size(x: Tensor, dim: Any = None, *_: Any) -> int | Storage:
+    if type(dim) is int and 0 < dim <= len(shape := x.shape) and 0 not in shape:
+        return shape[dim - 1]
     return x.shape[dimension(x, dim)] if type(dim) in (int, float, str) else Sizes(sizes_of(x))
 
 

@@ -191,7 +191,7 @@ def _converted(kind: str, name: str, example: Any, dtype: torch.dtype | None = N
     return {
         "int": f"({name} if type({name}) is int else int({name}))",
         "dim": f"dimension({operand}, {name})",
-        "paired": f"paired({operand}, {name})",
+        "paired": f"({name} if {name}.shape == {operand}.shape else paired({operand}, {name}))",
         "sizes": f"tuple(map(int, {name}))",
     }.get(kind, name)
 
