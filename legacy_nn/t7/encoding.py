@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import struct
 from collections.abc import Sequence
-from typing import IO
+from typing import IO, Literal
 
 import numpy as np
 import torch
@@ -14,27 +14,34 @@ from .sharing import bytes_of
 
 
 class BinaryEncoder:
-    """Little-endian, with 8-byte longs."""
+    """By default little-endian, with 8-byte longs."""
 
-    def __init__(self, file: IO[bytes]) -> None:
+    def __init__(self, file: IO[bytes], byte_order: str = "little", long_size: int = 8) -> None:
         self.file = file
+        self._order: Literal["<", ">"] = "<" if byte_order == "little" else ">"
+        self._long = "q" if long_size == 8 else "i"
 
     def int32(self, value: int) -> None:
-        self.file.write(struct.pack("<i", value))
+        self.file.write(struct.pack(self._order + "i", value))
 
     def longs(self, values: Sequence[int]) -> None:
-        self.file.write(struct.pack(f"<{len(values)}q", *values))
+        self.file.write(struct.pack(f"{self._order}{len(values)}{self._long}", *values))
 
     def double(self, value: float) -> None:
-        self.file.write(struct.pack("<d", value))
+        self.file.write(struct.pack(self._order + "d", value))
 
     def string(self, text: bytes) -> None:
         self.int32(len(text))
         self._raw(text)
 
     def array(self, values: Tensor) -> None:
+        if values.dtype == torch.int64 and self._long == "i":
+            wide, values = values, values.int()
+            if not torch.equal(values.long(), wide):
+                raise ValueError("a LongTensor holds a number that does not fit a 4-byte long")
         elements = np.frombuffer(bytes_of(values), f"u{values.dtype.itemsize}")
-        self._raw(elements.astype(elements.dtype.newbyteorder("<"), copy=False).data.cast("B") if len(values) else b"")
+        ordered = elements.astype(elements.dtype.newbyteorder(self._order), copy=False)
+        self._raw(ordered.view(np.uint8).data if len(values) else b"")
 
     def _raw(self, data: bytes | memoryview) -> None:
         self.file.write(data)

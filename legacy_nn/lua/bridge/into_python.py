@@ -60,7 +60,7 @@ def method_for_lua(runtime: Runtime, cls: type, name: str) -> Any:
     if name == "type":
         return runtime.function(partial(_cast, runtime, method))
     special: Any = {"__init": _construct, "parameters": _parameters}.get(name)
-    if name == "add" and cls is BARE[Container]:
+    if method is Container.add and not issubclass(cls, nn.Sequential):
         return for_lua(runtime, method, _add_unless_nil)
     if name == "__tostring__":
         return for_lua(runtime, method, partial(to_the_letter, method))
@@ -91,7 +91,7 @@ def for_lua(runtime: Runtime, function: Callable[..., Any], around: Callable[...
 
 
 def _add_unless_nil(container: Container, module: Module | None) -> Container:
-    """Torch7's bare container only appended to its list, so nil added nothing. OpenNMT relies on it."""
+    """Torch7's containers, Sequential apart, only appended, so nil added nothing. OpenNMT and densecap rely on it."""
     return container if module is None else Container.add(container, module)
 
 

@@ -94,8 +94,10 @@ def _load_nn(runtime: Runtime) -> Any:
     namespace = runtime.run_shipped("bridge/nn.lua", runtime.table(python))
     runtime.run_shipped("bridge/nn_utils.lua", runtime.table(python))
     _publish_all(runtime, nn)
+    publish_named(runtime, "nn.GPU")
     thnn.install(runtime)
     runtime.run_shipped("bridge/hessian.lua")
+    runtime.run_shipped("bridge/inherited.lua")
     # Loading Torch7's nn builds an nn.Linear(1, 2) for its tests, which moves a seeded stream on.
     runtime.torch.generator.words(4)
     return namespace

@@ -172,10 +172,13 @@ class File:
         objects, self._parser.objects = self._parser.objects, []
         return current().from_file(value, objects, end)
 
-    def writeObject(self, value: Any = None, *_: Any) -> None:
+    def writeObject(self, value: Any = None, _name: Any = None, hook: Any = None) -> None:
+        if hook is not None:
+            raise NotImplementedError("writeObject's serialisation hook is not supported")
         stream = self._for("w")
         if self._writer is None or not self.flags["Referenced"]:
-            self._writer = Writer((BinaryEncoder if self.flags["Binary"] else AsciiEncoder)(stream), keep_cuda=True)
+            binary = BinaryEncoder(stream, self.byte_order, self.long_size)
+            self._writer = Writer(binary if self.flags["Binary"] else AsciiEncoder(stream), keep_cuda=True)
         self._writer.write(current().to_python(value))
 
     def synchronize(self) -> File:
