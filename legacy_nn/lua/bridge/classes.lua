@@ -83,6 +83,8 @@ local function new_class(name, parent, version)
    local class = {__typename = name, __version = version}
    for event, operator in pairs(DEFAULT_OPERATORS) do class[event] = operator end
    class.__index, parents[class] = class, parent
+   -- Torch7 listed its classes there, which is how torchnet recognises one.
+   debug.getregistry()[class] = class.__typename
 
    function class.__factory() return set_metatable({}, class) end
 

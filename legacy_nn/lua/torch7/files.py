@@ -65,6 +65,10 @@ def serialize(value: Any = None, mode: str | None = None) -> bytes:
     return file.getvalue()
 
 
+def _deserialize_from_storage(source: Storage | torch.Tensor, *_: Any) -> Any:
+    return _read(io.BytesIO(bytes_of(source.tensor if isinstance(source, Storage) else source.contiguous())))
+
+
 def flush_all() -> None:
     """Write out what scripts left in the buffers of files that they never closed."""
     for file in _OPEN:
@@ -271,7 +275,7 @@ FUNCTIONS = {
     "serialize": serialize,
     "deserialize": lambda text, *_: _read(io.BytesIO(text.encode("latin-1"))),
     "serializeToStorage": lambda *arguments: Storage(from_bytes(serialize(*arguments), torch.int8)),
-    "deserializeFromStorage": lambda storage, *_: _read(io.BytesIO(bytes_of(storage.tensor))),
+    "deserializeFromStorage": _deserialize_from_storage,
 }
 
 _SWITCHES = {

@@ -42,6 +42,17 @@ end
 for _, name in ipairs(python.function_names) do torch[name] = dispatcher(name, false) end
 for _, name in ipairs(python.method_names) do tensor_methods[name] = dispatcher(name, true) end
 
+-- These take the name of their result's type as a last argument.
+for name in ('zeros ones eye range linspace logspace rand randn randperm'):gmatch('%a+') do
+   local make = torch[name]
+   torch[name] = function(...)
+      local count = select('#', ...)
+      local class = count > 1 and host.metatables[select(count, ...)]
+      if not class then return make(...) end
+      return make(class.new(), table.unpack({...}, 1, count - 1))
+   end
+end
+
 -- The entries of x[{...}] as pairs: a range's two ends, or an index and nil.
 local function ends(key, i)
    local entry = key[i]

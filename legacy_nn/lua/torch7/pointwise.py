@@ -124,6 +124,9 @@ for _name, _operation in _FLOATING_ONLY.items():
     define(_name, "out self", FLOATING)(_each(_operation))
     define(_name, "number")(_on_numbers(_operation))
 
+# Indices were floats in early cutorch, so its scripts round them.
+define("round floor ceil trunc", "out self", _INTEGERS)(_each(torch.trunc))
+
 define("atan2", "out self paired", FLOATING)(_each(torch.atan2))
 define("atan2", "number number")(_on_numbers(torch.atan2))
 define("lerp", "out self paired real", FLOATING)(_each(torch.lerp))

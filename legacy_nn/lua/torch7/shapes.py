@@ -13,7 +13,7 @@ from ...t7.values import Storage
 from ..crossing import current, is_table, listed, note_new
 from .results import copy, resize, shape_for, sizes_of, spell, store, storing
 from .signatures import define, describe, dimension, number
-from .storages import Sizes, dtype_of, numbers_in, storage_of, tensor_of
+from .storages import Sizes, dtype_of, numbers_in, set_visible_bytes, storage_of, tensor_of
 
 
 def _method(names: str, words: str) -> Any:
@@ -53,6 +53,8 @@ def set_to(x: Tensor, *arguments: Any) -> Tensor:
     if isinstance(source, Tensor) and (source.dtype, source.is_cuda) == (x.dtype, x.is_cuda):
         return x.set_(source)  # type: ignore[call-overload]
     if isinstance(source, Storage) and dtype_of(source) == x.dtype and (x.is_cuda == source.tensor.is_cuda):
+        if not source.tensor.untyped_storage().nbytes():
+            set_visible_bytes(source.tensor.untyped_storage(), 0)  # Unlike a new tensor, `x` then has a storage.
         offset, *geometry = rest or (1, len(source))
         if geometry and not isinstance(geometry[0], Storage):
             geometry = [geometry[::2], geometry[1::2]]

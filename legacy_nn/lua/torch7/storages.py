@@ -10,7 +10,7 @@ from weakref import WeakValueDictionary
 import torch
 from torch import Tensor
 
-from ...t7.sharing import bytes_of
+from ...t7.sharing import bytes_of, span
 from ...t7.values import Storage, typename
 from ..crossing import current, is_table, listed, note_new, to_text
 from .signatures import describe, number
@@ -45,6 +45,17 @@ class Sizes(Storage):
         return Storage, (self.tensor,)
 
 
+def set_visible_bytes(memory: Any, count: int) -> None:
+    """Let Lua see only `count` bytes until `memory` grows. It never shrinks, since tensors may still reach into it."""
+    if count > memory.nbytes():
+        memory.resize_(count)
+    memory.lua_bytes = {memory.nbytes(): count}
+
+
+def _visible_bytes(memory: Any) -> int:
+    return int(vars(memory).get("lua_bytes", {}).get(memory.nbytes(), memory.nbytes()))
+
+
 class _Whole(Storage):
     """All the memory of some tensors, which can grow when one of them is resized."""
 
@@ -54,8 +65,8 @@ class _Whole(Storage):
 
     @property
     def tensor(self) -> Tensor:  # type: ignore[override]
-        if self._vector.nbytes != self.memory.nbytes():
-            self._vector.set_(self.memory)  # type: ignore[call-overload]
+        if self._vector.nbytes != (visible := _visible_bytes(self.memory)):
+            self._vector.set_(self.memory, 0, (visible // self._vector.itemsize,))  # type: ignore[call-overload]
         return self._vector
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -68,7 +79,11 @@ _WHOLE: WeakValueDictionary[tuple[int, torch.dtype], _Whole] = WeakValueDictiona
 def storage_of(x: Tensor) -> Storage | None:
     """The storage of `x`. Tensors that share memory give the same object."""
     memory = x.untyped_storage()
-    return _WHOLE.setdefault((id(memory), x.dtype), _Whole(x)) if memory.nbytes() else None
+    if "lua_bytes" in vars(memory):
+        set_visible_bytes(memory, max(_visible_bytes(memory), span(x)[1] * x.itemsize if x.numel() else 0))
+    elif not memory.nbytes():
+        return None
+    return _WHOLE.setdefault((id(memory), x.dtype), _Whole(x))
 
 
 def dtype_of(storage: Storage) -> torch.dtype:
@@ -139,8 +154,7 @@ def _resize(storage: Storage, size: float) -> Storage:
     if isinstance(storage, Sizes) and isinstance(storage._values, list) and size <= 8:
         storage._values = [*storage, *[0] * 8][: int(size)]
     elif isinstance(storage, _Whole):
-        # Memory never shrinks, since tensors may still reach into it.
-        storage.memory.resize_(max(storage.memory.nbytes(), int(size) * storage.tensor.element_size()))
+        set_visible_bytes(storage.memory, int(size) * storage.tensor.itemsize)
     else:
         note_new(storage.tensor.resize_(int(size)))
     return storage

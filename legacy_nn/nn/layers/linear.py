@@ -60,6 +60,8 @@ class Linear(Module):
         return partial(linear, weight=self.weight, bias=self.bias)
 
     def _backward(self, input: Tensor, gradOutput: Tensor, step: Pass) -> Tensor | None:
+        if input.dim() not in (1, 2):
+            raise ValueError("the input must be a vector or a matrix")
         if step.scale is not None:
             rows, gradients = (input, gradOutput) if input.dim() == 2 else (input[None], gradOutput[None])
             self._gradient("gradWeight", self.weight).addmm_(gradients.t(), rows, alpha=step.scale)

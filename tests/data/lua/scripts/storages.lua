@@ -1,0 +1,27 @@
+-- Tensors that manage their own storages, as torchnet's meters and indices do.
+local function show(x) io.write(x:storage() and x:storage():size() or 'none', ' ', x:nElement(), '\n') end
+
+show(torch.Tensor())
+for _, kind in ipairs{'Double', 'Long'} do
+   local x = torch[kind .. 'Tensor'](torch[kind .. 'Storage']())
+   show(x)
+   x:storage():resize(12)
+   show(x)
+   x:resize(10):fill(3):resize(4)
+   show(x)
+   x:storage():resize(4)
+   collectgarbage()
+   show(x)
+   io.write(torch.MemoryFile()['write' .. kind](torch.MemoryFile(), x:storage()), ' ', x:sum(), '\n')
+   show(x:resize(6))
+   show(x:resize(20))
+end
+
+io.write(torch.deserializeFromStorage(torch.CharTensor(torch.serializeToStorage{'kept'}))[1], '\n')
+for _, x in ipairs{torch.zeros(2, 3, 'torch.LongTensor'), torch.range(1, 3, 'torch.FloatTensor'), torch.ones(2, '3')} do
+   io.write(torch.type(x), ' ', x:nElement(), ' ', x:sum(), '\n')
+end
+
+require 'nn'
+local registry = debug.getregistry()
+io.write(registry[getmetatable(nn.Tanh())], ' ', registry[getmetatable(nn.Tanh)], '\n')
