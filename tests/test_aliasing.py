@@ -82,6 +82,7 @@ def test_legacy_gradients_of_random_nests(seeds, backward, doubles):
         check_legacy(*random_nest(seed), backward, seed)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seeds", SEEDS, ids=str)
 def test_gradients_of_random_nests_that_were_saved(seeds, doubles):
     for seed in seeds:
@@ -96,6 +97,7 @@ def test_to_torch_of_random_nests(seeds, doubles):
         check_converted(legacy_nn.to_torch(model), model, x, gradOutput, seed)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seeds", [range(8), pytest.param(range(8, 80), marks=pytest.mark.slow)], ids=str)
 def test_source_of_random_nests(seeds, doubles, tmp_path):
     for seed in seeds:

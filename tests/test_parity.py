@@ -45,6 +45,7 @@ def test_split_backward_under_inference_mode(path):
         replay.run(split=True)
 
 
+@pytest.mark.slow
 @for_each(PATHS)
 def test_saved_and_copied(path):
     replay = replay_of(path)

@@ -5,6 +5,7 @@ import socket
 import subprocess
 import sys
 
+import pytest
 import torch
 from locations import ROOT
 from making import chain
@@ -29,6 +30,7 @@ def fine_tuned(folder, processes):
     return torch.load(folder / "tuned.pth")
 
 
+@pytest.mark.slow
 def test_two_processes_take_the_same_steps_as_one(tmp_path, doubles):
     encoder, decoder = nn.Linear(8, 5), nn.Linear(5, 8)
     decoder.weight = encoder.weight.t()

@@ -27,6 +27,7 @@ def test_a_plain_network_is_all_stock_layers():
     assert type(net.conv1_1) is torch.nn.Conv2d
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", MODELS)
 def test_compiles_exports_and_pickles(name):
     model, x = recorded(name)
@@ -169,6 +170,7 @@ class TestMiddleLayers:
             layer(net, "conv9")
 
 
+@pytest.mark.slow
 def test_a_graph_of_ten_thousand_nodes(convert):
     node = start = nn.Identity()()
     for _ in range(2500):

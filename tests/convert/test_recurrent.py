@@ -75,6 +75,7 @@ def test_export(model):
     torch.testing.assert_close(torch.export.export(net, (x,)).module()(x), model.forward(x))
 
 
+@pytest.mark.slow
 def test_compile_carries_the_state(model):
     compiled = torch.compile(legacy_nn.to_torch(model.evaluate()), fullgraph=True, backend="eager")
     torch._dynamo.reset()

@@ -20,6 +20,7 @@ def output(run, input):
         return run(map_tensors(torch.clone, input))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("path", CASES, ids=lambda path: path.stem)
 def test_weights_tuned_in_pytorch_come_back(path, tmp_path):
     recording = legacy_nn.load(path)

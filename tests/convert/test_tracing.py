@@ -19,6 +19,7 @@ def run(net, input):
     return net(map_tensors(torch.clone, input))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", MODELS)
 def test_a_traced_model_gives_the_same_output(name, convert):
     model, input = recorded(name)

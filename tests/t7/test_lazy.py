@@ -77,6 +77,7 @@ def test_layers_are_read_and_the_data_beside_them_is_not(stored):
     assert (np.asarray(got["labels"]).tolist(), list(got["sizes"])) == (labels.tolist(), [4, 5])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("start", ["fork", pytest.param("spawn", marks=pytest.mark.slow)])
 def test_workers_of_a_data_loader_read_rows(stored, start):
     data = legacy_nn.load(stored(BLOCK), lazy=True)

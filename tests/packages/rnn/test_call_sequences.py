@@ -59,6 +59,7 @@ def test_under_inference_mode(name):
         replay(recording)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("change", [saved_and_loaded, flattened, lambda model: model.clone()])
 @pytest.mark.parametrize("name", [name for name in NAMES if name.startswith(("steps", "Seq"))])
 def test_state_and_ties_outlast_saving_flattening_and_cloning(name, change):
