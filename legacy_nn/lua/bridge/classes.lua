@@ -79,6 +79,14 @@ local function define_member(class, key, value)
    end
 end
 
+-- A class's metatable is its parent, so one without a parent must seem to have none.
+local any_metatable = getmetatable
+
+function getmetatable(value)
+   if constructors[value] then return parents[value] end
+   return any_metatable(value)
+end
+
 local function new_class(name, parent, version)
    local class = {__typename = name, __version = version}
    for event, operator in pairs(DEFAULT_OPERATORS) do class[event] = operator end

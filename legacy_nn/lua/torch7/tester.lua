@@ -46,13 +46,15 @@ local function extra(kind, ...)
    end
 end
 
-local function record(self, holds, violation, ...)
+-- Every assertion comes here, under the name by which totem's subclass overrides it.
+function Tester:_assert_sub(holds, message)
    self.countasserts = self.countasserts + 1
-   if not holds then
-      local message = (extra('string', ...) or '') .. '\n' .. violation
-      table.insert(self.errors, debug.traceback((self._currentTestName or '') .. '\n' .. message, 2))
-   end
-   return holds and true or false
+   if not holds then table.insert(self.errors, debug.traceback((self._currentTestName or '') .. '\n' .. message, 2)) end
+   return holds
+end
+
+local function record(self, holds, violation, ...)
+   return self:_assert_sub(holds and true or false, not holds and (extra('string', ...) or '') .. '\n' .. violation)
 end
 
 local function are_close(a, b, tolerance)
