@@ -115,6 +115,7 @@ ORDERS += [weights_stepped_before_backward, mode_changed_before_backward, uncomp
 ORDERS += [under_inference_mode, optimising, stepping]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mode", ["training", "evaluate"])
 @pytest.mark.parametrize("script", ORDERS)
 def test_call_orders(agree, script, mode):

@@ -37,6 +37,7 @@ def check_parameter_gradients(net, replay):
             assert relative_error(got, gradients[alike[0]].flatten(), floor) <= replay.tolerance
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("path", PATHS, ids=lambda path: f"{path.parent.name}/{path.stem}")
 def test_output_and_gradient(path, convert):
     replay = Replay(legacy_nn.load(path), skipped=accidents(path))

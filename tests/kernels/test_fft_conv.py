@@ -43,6 +43,7 @@ def test_recordings(name, device):
         assert_near(got, z[key], 1e-5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("shape", "padding"),
     [
