@@ -207,9 +207,10 @@ function python_object.__tostring(object)
    return (class_of(object).__tostring__ or python_tostring)(object)
 end
 
-for _, operator in ipairs{'add', 'sub', 'mul', 'div', 'mod', 'pow', 'unm'} do
-   local event = '__' .. operator .. '__'
-   python_object['__' .. operator] = function(left, right)
+host.arithmetic = {'__add', '__sub', '__mul', '__div', '__mod', '__pow', '__unm'}
+
+for _, event in ipairs(host.arithmetic) do
+   python_object[event] = function(left, right)
       uses_until_check = uses_until_check - 1
       if uses_until_check < 0 then check() end
       return handler(is_python(left) and left or right, event, 'perform arithmetic on')(left, right)

@@ -112,6 +112,11 @@ local function do_nothing() end
 local function define_class(name, methods, new)
    local class = {__typename = name, __version = 1, new = new, __factory = new, retain = do_nothing, free = do_nothing}
    for key, method in pairs(methods) do class[key] = method end
+   -- As in Torch7, Lua may replace either of `__add` and `__add__`.
+   for _, event in ipairs(host.arithmetic) do
+      local method = event .. '__'
+      class[event] = class[method] and function(left, right) return class[method](left, right) end
+   end
    host.metatables[name] = class
    return class
 end

@@ -172,7 +172,8 @@ def _wrapper(
     returns_first = kinds[0] == "changed" or (0 in given and parameters[0].word == "out")
     source = f"def call({', '.join(variables)}): {'' if returns_first else 'return '}work({', '.join(sources)})"
     scope = {"work": work, "dtype": dtype, "inf": math.inf} | {f.__name__: f for f in _CONVERTERS}
-    exec(source, scope)
+    # After a Ctrl-C inside `exec` of a string, Python would end by that signal, however it is handled.
+    exec(compile(source, "<signature>", "exec"), scope)
     return scope["call"], returns_first  # type: ignore[return-value]
 
 

@@ -1,4 +1,4 @@
--- Tensors that manage their own storages, as torchnet's meters and indices do.
+-- What frameworks such as torchnet and autograd expect of storages and classes.
 local function show(x) io.write(x:storage() and x:storage():size() or 'none', ' ', x:nElement(), '\n') end
 
 show(torch.Tensor())
@@ -22,6 +22,13 @@ for _, x in ipairs{torch.zeros(2, 3, 'torch.LongTensor'), torch.range(1, 3, 'tor
    io.write(torch.type(x), ' ', x:nElement(), ' ', x:sum(), '\n')
 end
 
+local class = torch.getmetatable('torch.DoubleTensor')
+local multiply = class.__mul
+function class.__mul(left, right) return multiply(left, right) + 1 end
+io.write((torch.ones(2) * 3):sum(), '\n')
+class.__mul = multiply
+
 require 'nn'
+io.write(tostring(getmetatable(torch.getmetatable('nn.Module'))), '\n')
 local registry = debug.getregistry()
 io.write(registry[getmetatable(nn.Tanh())], ' ', registry[getmetatable(nn.Tanh)], '\n')
