@@ -109,8 +109,8 @@ class Inception(_Wrapper):
         for position, kernel in enumerate(self.kernelSize):
             planes = _entry(self.reduceSize, position), _entry(self.outputSize, position)
             stride, pad = _entry(self.kernelStride, position), kernel // 2 if self.padding else 0
-            convolution = nn.SpatialConvolution(*planes, kernel, kernel, stride, stride, pad)
-            branches.add(self._activated(self._reduced(Sequential(), position), convolution))
+            branch = self._reduced(Sequential(), position)
+            branches.add(self._activated(branch, nn.SpatialConvolution(*planes, kernel, kernel, stride, stride, pad)))
         pooled = len(self.kernelSize)
         branches.add(self._reduced(Sequential().add(self.pool), pooled))
         if _entry(self.reduceSize, pooled + 1):

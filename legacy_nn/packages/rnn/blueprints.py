@@ -94,9 +94,13 @@ def lstm(design: Design, peepholes: bool) -> dict[str, Module]:
         )
         return chain(*([] if sees_cell else [nn.NarrowTable(1, 2)]), terms, nn.CAddTable(), activation)
 
-    letters = {"inputGate": "i", "forgetGate": "f", "outputGate": "o"}
-    parts = {name: gate(letter, nn.Sigmoid(), peepholes) for name, letter in letters.items()}
-    parts["hiddenLayer"] = gate("g", nn.Tanh(), False)
+    # In the order in which Torch7 draws their weights.
+    parts = {
+        "inputGate": gate("i", nn.Sigmoid(), peepholes),
+        "forgetGate": gate("f", nn.Sigmoid(), peepholes),
+        "hiddenLayer": gate("g", nn.Tanh(), False),
+        "outputGate": gate("o", nn.Sigmoid(), peepholes),
+    }
     kept, added = _product(parts["forgetGate"], nn.SelectTable(3)), _product(parts["inputGate"], parts["hiddenLayer"])
     cell = _sum(kept, added)
     output = _product(parts["outputGate"], chain(nn.SelectTable(3), nn.Tanh()))
