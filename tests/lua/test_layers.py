@@ -145,6 +145,16 @@ def test_threads_take_turns(garden):
         assert list(pool.map(run, range(100))) == list(range(0, 200, 2))
 
 
+def test_a_parents_backward_reads_the_output_field_and_not_what_was_returned(tmp_path):
+    (source := tmp_path / "Negated.lua").write_text("""
+        local Negated, parent = torch.class('Negated', 'nn.ELU')
+        function Negated:updateOutput(input) return -parent.updateOutput(self, input) end
+    """)
+    model, x = nn.Sequential().add(Checkout(source)["Negated"]()), torch.tensor([-1.0, 2.0])
+    torch.testing.assert_close(model.forward(x), -torch.nn.functional.elu(x))
+    torch.testing.assert_close(model.backward(x, torch.ones(2)), x.exp().clamp(max=1))
+
+
 def test_pickling_points_to_save(garden):
     layer = garden["garden.Gain"](2)
     assert copy.deepcopy(layer).weight.tolist() == [1, 1]

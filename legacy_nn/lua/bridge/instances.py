@@ -113,6 +113,11 @@ class LuaLayer(LuaInstance, Layer):
     output = _Result()
     gradInput = _Result()
 
+    def _serve(self, input: Activity, gradOutput: Activity, step: Pass) -> Activity:
+        # A parent's backward reads the field `output`, which need not be what Lua returned.
+        with substituted(self, {"_py_output": None}):
+            return super()._serve(input, gradOutput, step)  # type: ignore[misc]
+
     def _casts_itself(self) -> bool:
         return "type" in self._lua_methods
 
