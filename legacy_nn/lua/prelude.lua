@@ -43,7 +43,7 @@ local function explained(problem, thread)
 end
 
 local function settle(ok, ...)
-   if not ok and is_python((...)) and not getuservalue((...)) then error((...), 0) end
+   if not ok and is_python((...)) and not host.class_name((...)) then error((...), 0) end
    return ok, ...
 end
 
@@ -163,7 +163,12 @@ function python_object.__index(object, key)
    uses_until_check = uses_until_check - 1
    if uses_until_check < 0 then check() end
    local class = getuservalue(object) or class_of(object)
-   if type(key) == 'string' and not class.__has_keys then return class[key] end
+   if type(key) == 'string' and not class.__has_keys then
+      local member = class[key]
+      -- A string may spell an index.
+      key = member == nil and class.__get and tonumber(key)
+      if not key then return member end
+   end
    return (class.__get or handler(object, '__get', 'index'))(object, key)
 end
 

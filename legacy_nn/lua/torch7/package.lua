@@ -70,7 +70,7 @@ end
 
 function tensor_methods.__set(x, key, value)
    if type(key) == 'table' then return python.put_part(x, value, ends(key, 1)) end
-   return python.put(x, key, value)
+   return python.put(x, tonumber(key) or key, value)
 end
 
 -- Calls `f` on the elements of `x`, `y` and `z`, and keeps the numbers that it returns in `x`.

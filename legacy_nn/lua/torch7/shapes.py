@@ -16,8 +16,8 @@ from .signatures import define, describe, dimension, number
 from .storages import Sizes, dtype_of, numbers_in, set_visible_bytes, storage_of, tensor_of
 
 
-def _method(names: str, words: str) -> Any:
-    return define(names, words, form="method")
+def _method(names: str, words: str, drops_surplus: bool = True) -> Any:
+    return define(names, f"{words} ..." if drops_surplus else words, form="method")
 
 
 def construct(type_name: str, *arguments: Any) -> Tensor:
@@ -89,7 +89,7 @@ def convert(x: Tensor, type_name: str) -> Tensor:
 for _kind in CPU_KINDS | CUDA_KINDS:
     _method(_kind[0].lower() + _kind[1:], "tensor")(lambda x, name=f"torch.{_kind}Tensor": convert(x, name))
 _method("real", "tensor")(lambda x: convert(x, current().torch.default_type))
-_method("type", "tensor")(lambda x: tensor_type(x.dtype, x.is_cuda))
+_method("type", "tensor nil?", drops_surplus=False)(lambda x, _: tensor_type(x.dtype, x.is_cuda))
 _method("type", "tensor string")(convert)
 _method("typeAs", "tensor any")(lambda x, other: convert(x, tensor_type(other.dtype, other.is_cuda)))
 
@@ -105,9 +105,9 @@ _method("cdata", "tensor")(lambda x: x)
 _method("clone", "tensor")(lambda x: note_new(x.clone(memory_format=torch.contiguous_format)))
 _method("contiguous", "tensor")(lambda x: x if x.is_contiguous() else note_new(x.contiguous()))
 _method("copy", "changed any")(copy)
-_method("resize", "changed")(lambda x: resize(x, (0,)))
+_method("resize", "changed", drops_surplus=False)(lambda x: resize(x, (0,)))
 _method("resize", "changed storage storage")(lambda x, *layout: _lay_out(x, x, 0, *layout))
-_method("resize", "changed sizes")(lambda x, sizes: resize(x, shape_for(sizes)))
+_method("resize", "changed sizes", drops_surplus=False)(lambda x, sizes: resize(x, shape_for(sizes)))
 _method("resizeAs", "changed tensor")(lambda x, other: resize(x, other.shape))
 
 
@@ -141,7 +141,7 @@ def select(x: Tensor, dim: int, index: int) -> Tensor | float:
     return part if x.dim() > 1 else part.item()
 
 
-@_method("sub", "tensor sizes")
+@_method("sub", "tensor sizes", drops_surplus=False)
 def _sub(x: Tensor, ends: Sequence[int]) -> Tensor:
     if len(ends) % 2:
         raise TypeError("sub takes a first and a last index for each dimension")
@@ -202,8 +202,8 @@ def _squeeze(out: Tensor | None, x: Tensor, dim: int | None) -> Tensor | float:
     return _viewing(out, x.squeeze() if dim is None else x.squeeze(dim))
 
 
-@define("split", "table? tensor int dim=1")
-def _split(parts: Any, x: Tensor, length: int, dim: int) -> Any:
+@define("split", "table? tensor int dim=1 nil?")
+def _split(parts: Any, x: Tensor, length: int, dim: int, _: None = None) -> Any:
     if parts is None:
         return current().table(x.split(length, dim))
     for key in [*parts, *range(len(listed(parts)), 0, -1)]:
@@ -213,8 +213,8 @@ def _split(parts: Any, x: Tensor, length: int, dim: int) -> Any:
     return parts
 
 
-define("chunk", "table? tensor int dim=1")(
-    lambda parts, x, count, dim: _split(parts, x, -(-x.shape[dim] // count), dim)
+define("chunk", "table? tensor int dim=1 nil?")(
+    lambda parts, x, count, dim, _: _split(parts, x, -(-x.shape[dim] // count), dim)
 )
 
 
@@ -244,7 +244,7 @@ def _cat(out: Tensor | None, parts: list[Tensor], dim: int | None) -> Tensor:
     return store(out, torch.cat(filled, dim - 1))
 
 
-@define("totable", "tensor")
+@define("totable", "tensor ...")
 def _totable(x: Tensor) -> Any:
     return current().lua.table_from(x.tolist() if x.numel() else [], recursive=True)
 

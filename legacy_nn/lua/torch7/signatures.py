@@ -15,8 +15,8 @@ A signature is a list of words, one for each argument of the Python function tha
     sizes       a LongStorage, or all remaining numbers; it arrives as a tuple
     U|L         one of these letters
 
-and `bool`, `string`, `table`, `storage` and `generator`. After a word, `?` makes it optional (None), `!` required,
-and `=value` gives it a default.
+and `nil`, `bool`, `string`, `table`, `storage` and `generator`. After a word, `?` makes it optional (None), `!` required,
+and `=value` gives it a default. A last word `...` drops any further arguments, as in `x:copy(y:max(1))`.
 """
 
 from __future__ import annotations
@@ -45,7 +45,7 @@ _OPERANDS = ("tensor", "changed", "self")
 _OWN_TYPE = (*_OPERANDS, "out", "paired")
 _FIXED_TYPE = {"index": torch.int64, "mask": torch.uint8}
 _NUMBERS = ("real", "number", "int", "dim")
-_CLASSES = {"bool": bool, "string": str, "storage": Storage, "generator": Generator, "any": Tensor}
+_CLASSES = {"bool": bool, "string": str, "storage": Storage, "generator": Generator, "any": Tensor, "nil": type(None)}
 _LARGEST_FLOAT = torch.finfo(torch.float32).max
 
 
@@ -67,7 +67,7 @@ class Signature:
     form: str | None
 
     def parameters(self, as_method: bool) -> Iterator[_Parameter]:
-        for word in self.words.split():
+        for word in self.words.removesuffix("...").split():
             kind, _, default = word.rstrip("?!").partition("=")
             optional = word[-1] == "?" or bool(default) or word == ("self" if as_method else "out")
             value = (default if "|" in kind else literal_eval(default)) if default else None
@@ -105,7 +105,8 @@ def choose(name: str, as_method: bool, *arguments: Any) -> tuple[Callable[..., A
     for as_cutorch in (False, True):
         for signature in signatures:
             parameters = list(signature.parameters(as_method))
-            for given in _variants(parameters, len(arguments)):
+            count = min(len(arguments), len(parameters)) if signature.words.endswith("...") else len(arguments)
+            for given in _variants(parameters, count):
                 dtype = _own_type(parameters, given, arguments)
                 if signature.only and dtype and dtype not in signature.only:
                     continue

@@ -22,6 +22,12 @@ for _, x in ipairs{torch.zeros(2, 3, 'torch.LongTensor'), torch.range(1, 3, 'tor
    io.write(torch.type(x), ' ', x:nElement(), ' ', x:sum(), '\n')
 end
 
+local x = torch.range(1, 6):view(2, 3)
+io.write(torch.zeros(3):copy(x:max(1)):sum(), ' ', torch.type(x:long():typeAs(x:max(1))), ' ', x:float(1):t(2):size(1), '\n')
+io.write(tostring(pcall(error, x:clone())), ' ', x:type(nil), '\n')
+x[1]['3'] = 7
+io.write(x['1']['3'], ' ', #x:split(1, nil), ' ', #x:chunk(3, 2), '\n')
+
 local class = torch.getmetatable('torch.DoubleTensor')
 local multiply = class.__mul
 function class.__mul(left, right) return multiply(left, right) + 1 end
