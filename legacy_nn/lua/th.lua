@@ -35,18 +35,22 @@ function host.flush_all()
 end
 
 -- Lua 5.2 orders string keys differently in each process, so a seeded run would not repeat. They come sorted.
+-- So do numbers, since LuaJIT's arrays began at 0, and Lua 5.2 gives that key last.
 local unordered_pairs, next = pairs, next
 
 function pairs(t)
    local step, state, first = unordered_pairs(t)
    if step ~= next then return step, state, first end
-   local keys, names = {}, {}
+   local keys, names, others, ascends = {}, {}, {}, true
    for key in step, state, first do
-      local list = type(key) == 'string' and names or keys
+      local list = type(key) == 'number' and keys or type(key) == 'string' and names or others
+      ascends = ascends and (list ~= keys or key > (keys[#keys] or -math.huge))
       list[#list + 1] = key
    end
-   if #names < 2 then return step, state, first end
+   if ascends and #names < 2 then return step, state, first end
+   if not ascends then table.sort(keys) end
    table.sort(names)
+   for _, key in ipairs(others) do keys[#keys + 1] = key end
    local position = 0
    return function()
       repeat

@@ -28,6 +28,10 @@ io.write(tostring(pcall(error, x:clone())), ' ', x:type(nil), '\n')
 x[1]['3'] = 7
 io.write(x['1']['3'], ' ', #x:split(1, nil), ' ', #x:chunk(3, 2), '\n')
 
+local steps = {}
+for step = 0, 5 do steps[step] = step end
+for step in pairs(steps) do io.write(step, step < 5 and ' ' or '\n') end
+
 local class = torch.getmetatable('torch.DoubleTensor')
 local multiply = class.__mul
 function class.__mul(left, right) return multiply(left, right) + 1 end
