@@ -7,6 +7,7 @@ from locations import DATA
 from legacy_nn import nn, typename
 from legacy_nn.lua import th
 from legacy_nn.lua.runtime import LuaError, Runtime
+from legacy_nn.packages import rnn, rnn2
 
 
 @pytest.mark.parametrize("script", sorted((DATA / "lua/scripts").glob("*.lua")), ids=lambda path: path.stem)
@@ -30,6 +31,12 @@ def test_a_package_has_only_its_own_classes_and_methods():
     code = "require 'nn' local a, b = nn.LSTM, nn.Tanh().forget require '{}' return a, b, torch.type(nn.LSTM(2, 2))"
     assert run(code.format("rnn")) == (None, None, "nn.LSTM")
     assert type(run("require 'torch-rnn' return nn.LSTM(2, 2)")) is not type(run("require 'rnn' return nn.LSTM(2, 2)"))
+
+
+@pytest.mark.parametrize(("rock", "package"), [("rnn", rnn), ("rnn2", rnn2)])
+def test_rnn_has_its_successors_classes_and_rnn2_chooses_their_namesakes(rock, package):
+    code = f"require '{rock}' require 'rnn' return nn.RecLSTM(2, 2), nn.SeqLSTM(2, 2), nn.MaskZero(nn.Tanh(), 1)"
+    assert list(map(type, run(code))) == [rnn2.RecLSTM, package.SeqLSTM, package.MaskZero]
 
 
 def test_nce_normalises_the_unigrams_of_a_script():

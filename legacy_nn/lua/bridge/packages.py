@@ -33,6 +33,8 @@ ADD_ONS = {
     "nnx": ("nnx", "nn"),
     "dpnn": ("dpnn", "nn"),
     "rnn": ("rnn", "dpnn"),
+    # torch/rnn is required as `rnn` too. This name, which no rock had, chooses it where the two differ.
+    "rnn2": ("rnn2", "rnn"),
     "torch-rnn": ("torch_rnn", "nn"),
     "stn": ("stn", "nn"),
 }
@@ -107,7 +109,8 @@ def _load_add_on(runtime: Runtime, rock: str) -> Any:
     package, required = ADD_ONS[rock]
     for name in required.split():
         runtime.require(name)
-    _publish_all(runtime, importlib.import_module(f"legacy_nn.packages.{package}"))
+    for name in ["rnn2", package] if rock == "rnn" else [package]:
+        _publish_all(runtime, importlib.import_module(f"legacy_nn.packages.{name}"))
     if rock == "dpnn":
         runtime.classes.base_methods.update(_ADD_ON_METHODS.split())
         runtime.run_shipped("bridge/dpnn.lua", for_lua(runtime, shared_clone))
