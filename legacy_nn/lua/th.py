@@ -10,6 +10,7 @@ from collections.abc import Sequence
 
 from ..files.dating import named_period
 from ..nn.spatial.batch_norm import ONE_IMAGE_CHANGED, as_last_release
+from .bridge.held_outputs import HeldOutputs
 from .runtime import LuaError, Runtime, from_text, to_text
 from .torch7.files import flush_all
 
@@ -45,6 +46,7 @@ def run(
     """
     runtime = Runtime()
     runtime.torch.seeds_layers = True
+    runtime.values.held_outputs = HeldOutputs()
     runtime.release = None if release is None else named_period(release)
     is_last = not (runtime.release and runtime.release.precedes(ONE_IMAGE_CHANGED))
     python = runtime.functions({"exit": sys.exit, "poll": lambda: None})

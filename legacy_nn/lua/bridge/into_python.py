@@ -24,6 +24,7 @@ from ...packages._shared.sequence_layer import SequenceLayer
 from ...packages.rnn import AbstractRecurrent
 from ...t7.layout import tensor_type
 from ...t7.sharing import storage_key
+from ..crossing import current
 from .instances import BARE, LuaInstance
 from .into_lua import RESULT_FIELDS
 
@@ -168,6 +169,8 @@ def _reusing(field: str, method: Callable[..., Any], layer: Layer, *arguments: A
     own[place] = (*buffers, *before[len(buffers) :])
     if is_stored:
         own[field] = result
+    if field == "output" and (held := current().values.held_outputs):
+        held.refresh()
     return result
 
 

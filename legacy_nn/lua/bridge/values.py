@@ -21,6 +21,7 @@ from ...t7.errors import printable
 from ...t7.values import LuaFunction, LuaObject, Table, TdsHash, TdsVec, empty_table, fill_table, table_items
 from ..crossing import from_text, lua_type, to_text
 from .entries import Entries, Fields, container_for
+from .held_outputs import HeldOutputs
 from .into_lua import call_function
 
 if TYPE_CHECKING:
@@ -94,6 +95,8 @@ class Values:
 
     def __init__(self, runtime: Runtime) -> None:
         self.runtime = runtime
+        # Only whole scripts get these.
+        self.held_outputs: HeldOutputs | None = None
         self._entries: Any = WeakValueDictionary()
         self._fields: WeakValueDictionary[int, Fields] = WeakValueDictionary()
         self._opaque: WeakValueDictionary[int, Opaque] = WeakValueDictionary()
@@ -186,6 +189,8 @@ class Values:
         value = holder.get(key if type(key) is int else self.to_python(key, Keeping.EVERYTHING))
         if isinstance(value, LuaFunction):
             return self._function_to_lua(value, key)
+        if key == "output" and self.held_outputs and isinstance(holder, Fields) and isinstance(value, Tensor):
+            value = self.held_outputs.given(holder.value, value)
         return None if value is None else self.to_lua(value, holder)
 
     # From Lua to Python

@@ -15,8 +15,8 @@ A signature is a list of words, one for each argument of the Python function tha
     sizes       a LongStorage, or all remaining numbers; it arrives as a tuple
     U|L         one of these letters
 
-and `nil`, `bool`, `string`, `table`, `storage` and `generator`. After a word, `?` makes it optional (None), `!` required,
-and `=value` gives it a default. A last word `...` drops any further arguments, as in `x:copy(y:max(1))`.
+and `nil`, `bool`, `string`, `table`, `storage` and `generator`. After a word, `?` makes it optional (None),
+`!` required, and `=value` gives it a default. A last word `...` drops any further arguments, as in `x:copy(y:max(1))`.
 """
 
 from __future__ import annotations
