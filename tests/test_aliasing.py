@@ -98,7 +98,7 @@ def test_to_torch_of_random_nests(seeds, doubles):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seeds", [range(8), pytest.param(range(8, 80), marks=pytest.mark.slow)], ids=str)
+@pytest.mark.parametrize("seeds", [range(8), range(8, 80)], ids=str)
 def test_source_of_random_nests(seeds, doubles, tmp_path):
     for seed in seeds:
         model, x, gradOutput = random_nest(seed)

@@ -78,7 +78,7 @@ def test_layers_are_read_and_the_data_beside_them_is_not(stored):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("start", ["fork", pytest.param("spawn", marks=pytest.mark.slow)])
+@pytest.mark.parametrize("start", ["fork", "spawn"])
 def test_workers_of_a_data_loader_read_rows(stored, start):
     data = legacy_nn.load(stored(BLOCK), lazy=True)
     assert torch.equal(data[0], BLOCK[0])

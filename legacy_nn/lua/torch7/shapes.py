@@ -16,8 +16,9 @@ from .signatures import define, describe, dimension, number
 from .storages import Sizes, dtype_of, numbers_in, set_visible_bytes, storage_of, tensor_of
 
 
-def _method(names: str, words: str, drops_surplus: bool = True) -> Any:
-    return define(names, f"{words} ..." if drops_surplus else words, form="method")
+def _method(names: str, words: str) -> Any:
+    """A method that drops surplus arguments. One whose meaning depends on their number uses `define`."""
+    return define(names, f"{words} ...", form="method")
 
 
 def construct(type_name: str, *arguments: Any) -> Tensor:
@@ -89,7 +90,7 @@ def convert(x: Tensor, type_name: str) -> Tensor:
 for _kind in CPU_KINDS | CUDA_KINDS:
     _method(_kind[0].lower() + _kind[1:], "tensor")(lambda x, name=f"torch.{_kind}Tensor": convert(x, name))
 _method("real", "tensor")(lambda x: convert(x, current().torch.default_type))
-_method("type", "tensor nil?", drops_surplus=False)(lambda x, _: tensor_type(x.dtype, x.is_cuda))
+define("type", "tensor nil?", form="method")(lambda x, _: tensor_type(x.dtype, x.is_cuda))
 _method("type", "tensor string")(convert)
 _method("typeAs", "tensor any")(lambda x, other: convert(x, tensor_type(other.dtype, other.is_cuda)))
 
@@ -105,9 +106,9 @@ _method("cdata", "tensor")(lambda x: x)
 _method("clone", "tensor")(lambda x: note_new(x.clone(memory_format=torch.contiguous_format)))
 _method("contiguous", "tensor")(lambda x: x if x.is_contiguous() else note_new(x.contiguous()))
 _method("copy", "changed any")(copy)
-_method("resize", "changed", drops_surplus=False)(lambda x: resize(x, (0,)))
+define("resize", "changed", form="method")(lambda x: resize(x, (0,)))
 _method("resize", "changed storage storage")(lambda x, *layout: _lay_out(x, x, 0, *layout))
-_method("resize", "changed sizes", drops_surplus=False)(lambda x, sizes: resize(x, shape_for(sizes)))
+define("resize", "changed sizes", form="method")(lambda x, sizes: resize(x, shape_for(sizes)))
 _method("resizeAs", "changed tensor")(lambda x, other: resize(x, other.shape))
 
 
@@ -141,7 +142,7 @@ def select(x: Tensor, dim: int, index: int) -> Tensor | float:
     return part if x.dim() > 1 else part.item()
 
 
-@_method("sub", "tensor sizes", drops_surplus=False)
+@define("sub", "tensor sizes", form="method")
 def _sub(x: Tensor, ends: Sequence[int]) -> Tensor:
     if len(ends) % 2:
         raise TypeError("sub takes a first and a last index for each dimension")
