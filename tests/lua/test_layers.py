@@ -6,6 +6,7 @@ import io
 import pickle
 import weakref
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 
 import pytest
 import torch
@@ -153,6 +154,27 @@ def test_a_parents_backward_reads_the_output_field_and_not_what_was_returned(tmp
     model, x = nn.Sequential().add(Checkout(source)["Negated"]()), torch.tensor([-1.0, 2.0])
     torch.testing.assert_close(model.forward(x), -torch.nn.functional.elu(x))
     torch.testing.assert_close(model.backward(x, torch.ones(2)), x.exp().clamp(max=1))
+
+
+def blank_by(constructor, folder):
+    (source := folder / "Blank.lua").write_text(f"""
+        require 'cutorch'
+        local Blank = torch.class('Blank', 'nn.Module')
+        function Blank:updateOutput(x) return {constructor}(x:size()):zero() end
+    """)
+    return Checkout(source)["Blank"]()
+
+
+def test_a_long_tensor_takes_sizes_as_its_values_on_every_device(tmp_path, device):
+    layer, x = blank_by("x.new", tmp_path), torch.ones(3, 4, dtype=torch.int64, device=device)
+    with pytest.warns(legacy_nn.AssumptionWarning, match="cutorch") if x.is_cuda else nullcontext():
+        assert layer.forward(x).shape == (2,)
+    assert layer.forward(x.float()).shape == (3, 4)
+
+
+def test_a_cuda_long_tensor_takes_sizes_as_its_shape_on_every_device(tmp_path, device):
+    output = blank_by("torch.CudaLongTensor", tmp_path).forward(torch.ones(3, 4, device=device))
+    assert (output.shape, output.dtype, output.device.type) == ((3, 4), torch.int64, device)
 
 
 def test_pickling_points_to_save(garden):

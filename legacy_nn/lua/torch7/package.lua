@@ -147,6 +147,7 @@ for name, class in pairs(host.metatables) do
       __index = class, __newindex = class, __call = function(_, ...) return new(...) end,
    })
 end
+host.metatables['torch.CudaLongTensor'].new = python.new_like_integers
 
 local default_type
 

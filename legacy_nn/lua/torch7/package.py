@@ -65,6 +65,7 @@ def install(runtime: Runtime) -> None:
         "put_part": indexing.put_part,
         "new_generator": lambda: Generator(),
         "new_tensor": shapes.construct,
+        "new_like_integers": shapes.construct_like_integers,
         "new_storage": storages.construct,
         "set_default_type": _set_default_type,
         "elements": lambda x, like: runtime.table(paired(like, x).flatten().tolist()),

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
 import torch
 from torch import Tensor
 
+from ...nn.core.assumptions import AssumptionWarning
 from ...t7.layout import CPU_KINDS, CUDA_KINDS, tensor_type
 from ...t7.values import Storage
 from ..crossing import current, is_table, listed, note_new
@@ -32,7 +34,28 @@ def construct(type_name: str, *arguments: Any) -> Tensor:
         # Sizes stay on the CPU even while all tensors go to a layer's GPU.
         arguments = (Storage(arguments[0].tensor.to(device)), *arguments[1:])
     empty = torch.empty(0, dtype=dtype, device=device)
+    if type_name == "torch.CudaLongTensor" and arguments and isinstance(arguments[0], Sizes):
+        return note_new(_lay_out(empty, empty, 0, *arguments))  # Also where the CPU stands in for a GPU.
     return set_to(empty, *arguments) if arguments else empty
+
+
+def construct_like_integers(*arguments: Any) -> Tensor:
+    """`x.new(...)` for an int64 `x` on a GPU.
+
+    While a layer runs for Python, its LongTensors are there too. They and CudaLongTensors read a LongStorage in
+    different ways, and the LongTensor's is the one that gives the same result on both devices.
+    """
+    first = arguments[0] if arguments else None
+    is_ambiguous = isinstance(first, Storage) and dtype_of(first) == torch.int64 and not first.tensor.is_cuda
+    if not (is_ambiguous and current().torch.only_device):
+        return construct("torch.CudaLongTensor", *arguments)
+    warnings.warn(
+        "x.new(LongStorage) of an int64 tensor takes the storage as its values, as Torch7 did on the CPU. "
+        "cutorch took it as sizes: if that is meant, write x.new():resize(sizes), or pass x as floats",
+        AssumptionWarning,
+        stacklevel=2,
+    )
+    return construct("torch.LongTensor", *arguments)
 
 
 def _nested_numbers(table: Any) -> list[Any]:
