@@ -14,7 +14,6 @@ from .files.loading import from_torchfile, load, load_all
 from .files.pictures import Preprocessing
 from .files.saving import save
 from .files.survey import survey
-from .nn.core.assumptions import AssumptionWarning
 from .nn.core.errors import LayerError
 from .nn.core.registry import register
 from .nn.core.unknown import UnknownClassError
@@ -22,6 +21,7 @@ from .running.folder import run_folder
 from .running.one_input import run_file
 from .running.text import sample
 from .t7 import FormatError, LazyTensor, LuaFunction, Storage, Table, TorchObject, typename
+from .t7.assumptions import AssumptionWarning
 from .viewing.summary import summary
 from .viewing.whole_file import summarize_file
 

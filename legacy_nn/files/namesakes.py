@@ -14,9 +14,9 @@ from typing import Any
 from torch import Tensor
 
 from .. import nn
-from ..nn.core.assumptions import AssumptionWarning
 from ..nn.core.unknown import learned_fields
 from ..packages import char_rnn, stn
+from ..t7.assumptions import AssumptionWarning
 
 _WEIGHTLESS = {
     "": """Abs BinActiveZ CAddTable CAddTensorTable CDivTable CMaxTable CMinTable CMulTable CSubTable Contiguous Copy

@@ -16,9 +16,9 @@ from torch import Tensor
 
 from .. import nn
 from ..functional.old_releases import is_batch_of_one
-from ..nn.core.assumptions import AssumptionWarning
 from ..nn.core.changed import Changed, ChangedForSomeInputs
 from ..nn.core.paths import walk
+from ..t7.assumptions import AssumptionWarning
 from ..t7.errors import printable
 from ..t7.traversal import holders
 from ..t7.values import LuaObject, typename

@@ -10,7 +10,7 @@ from typing import Any
 
 from ...files import namesakes
 from ...nn.core import registry
-from ...nn.core.assumptions import AssumptionWarning
+from ...t7.assumptions import AssumptionWarning
 from ...t7.errors import printable
 from ...t7.values import LuaObject, TorchObject
 from ..bridge import packages

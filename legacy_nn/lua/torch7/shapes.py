@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ...nn.core.assumptions import AssumptionWarning
+from ...t7.assumptions import AssumptionWarning
 from ...t7.layout import CPU_KINDS, CUDA_KINDS, tensor_type
 from ...t7.values import Storage
 from ..crossing import current, is_table, listed, note_new

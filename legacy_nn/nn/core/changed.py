@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import warnings
 
+from ...t7.assumptions import AssumptionWarning
 from .activity import Activity
-from .assumptions import AssumptionWarning
 from .base import Layer
 from .module import Module
 

@@ -14,8 +14,8 @@ from torch import Tensor
 
 from ...functional import old_releases
 from ...functional.batch_norm import as_batch, batch_norm
+from ...t7.assumptions import AssumptionWarning
 from ..core.arguments import default
-from ..core.assumptions import AssumptionWarning
 from ..core.module import Formula, Module, Pass
 from ..core.private import private
 from ..core.registry import register
