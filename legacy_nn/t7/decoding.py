@@ -8,6 +8,7 @@ import sys
 from abc import ABC, abstractmethod
 from bisect import bisect_right
 from collections.abc import Iterator
+from functools import cache
 from typing import IO, Any
 
 import numpy as np
@@ -101,6 +102,11 @@ class Decoder(ABC):
             unfilled = unfilled[received:]
 
 
+@cache
+def _longs(prefix: str, count: int, size: int) -> struct.Struct:
+    return struct.Struct(f"{prefix}{count}{'q' if size == 8 else 'i'}")
+
+
 class BinaryDecoder(Decoder):
     def __init__(self, file: IO[bytes], end: int, byte_order: str, long_size: int) -> None:
         super().__init__(file, end)
@@ -118,9 +124,9 @@ class BinaryDecoder(Decoder):
             raise Truncated from None
 
     def longs(self, count: int) -> list[int]:
-        layout = f"{self._prefix}{count}{'q' if self.long_size == 8 else 'i'}"
+        layout = _longs(self._prefix, count, self.long_size)
         try:
-            return list(struct.unpack(layout, self.file.read(count * self.long_size)))
+            return list(layout.unpack(self.file.read(layout.size)))
         except struct.error:
             raise Truncated from None
 

@@ -48,6 +48,10 @@ def _finished(value: Any) -> Any:
     return value.value if type(value) is _Unfinished else value
 
 
+def _without_storage(name: str) -> FormatError:
+    return FormatError(f"the file is damaged: a {printable(name)} is not followed by its storage")
+
+
 _NOT_READY = frozenset({_Unfinished, type(None)})
 
 
@@ -126,8 +130,8 @@ class Parser:
             tag = plain_values(values, count) if len(values) < count else None
         return values
 
-    def _start(self, tag: int) -> tuple[Any, Record | None]:
-        """The value that `tag` begins, or else the record that will give it."""
+    def _start(self, tag: int, is_storage: bool = False) -> tuple[Any, Record | None]:
+        """The value that `tag` begins, or else the record that will give it. `is_storage` says what is due."""
         if tag not in _INDEXED:
             if tag not in (layout.NIL, layout.OLDEST_FUNCTION):
                 raise FormatError(f"the file is damaged: {tag} is not a type of value")
@@ -138,8 +142,10 @@ class Parser:
             return self._by_index[index], None
         if self._progress is not None:
             self._progress()
+        if tag == layout.OBJECT:
+            return self._start_object(index, is_storage)
         if tag != layout.TABLE:
-            return self._start_object(index) if tag == layout.OBJECT else (None, self._function(index, tag))
+            return None, self._function(index, tag)
         count = decoder.int32()
         if not 0 <= count <= _SMALL_TABLE:
             decoder.require(count, "a table of {:,} entries", count)
@@ -195,13 +201,15 @@ class Parser:
         self.last_length = length or self.last_length
         return length
 
-    def _start_object(self, index: int) -> tuple[Any, Record | None]:
+    def _start_object(self, index: int, is_storage: bool) -> tuple[Any, Record | None]:
         text, version = self._decoder.string(), 0
         if versioned := _VERSION.fullmatch(text):
             text, version = self._decoder.string(), int(versioned[1])
         name = decoded(text)
         if name in layout.FILE_TENSOR_TYPES:
-            return None, self._tensor(index, name)
+            if is_storage:  # Reading on would let a chain of tensors nest these calls without end.
+                raise _without_storage(name)
+            return self._tensor(index, name), None
         if name in layout.FILE_STORAGE_TYPES:
             storage = self._by_index[index] = self._storage(layout.FILE_STORAGE_TYPES[name])
             if self._device_of:
@@ -225,7 +233,7 @@ class Parser:
         self.lazy_tensors.append(LazyTensor(payload, offset, sizes, strides))
         return self.lazy_tensors[-1]
 
-    def _tensor(self, index: int, name: str) -> Record:
+    def _tensor(self, index: int, name: str) -> Any:
         decoder, dtype = self._decoder, layout.FILE_TENSOR_TYPES[name]
         rank = decoder.int32()
         if not 0 <= rank <= MAX_DIMENSIONS:
@@ -233,11 +241,7 @@ class Parser:
         sizes, strides, first = decoder.geometry(rank)
         if decoder.long_size == 4 and 0 in sizes:
             raise FormatError("the file is damaged: a tensor has a size of 0")  # Half of an 8-byte long.
-        (storage,) = yield from self._values(1)
-        if storage is None:
-            storage = Storage(torch.empty(0, dtype=dtype, device="cpu"))
-        if not isinstance(storage, Storage) or storage.tensor.dtype != dtype:
-            raise FormatError(f"the file is damaged: a {printable(name)} is not followed by its storage")
+        storage = self._storage_of(name, dtype)
         tensor: Any
         if rank == 0:
             self.has_hole = self.has_hole or first == 0
@@ -251,6 +255,16 @@ class Parser:
         self.has_tensor = self.has_tensor or (rank > 0 and 0 not in sizes)
         self._by_index[index] = tensor
         return tensor
+
+    def _storage_of(self, name: str, dtype: torch.dtype) -> Storage:
+        """The storage that follows a tensor's geometry."""
+        tag = self._decoder.plain_values([], 1)
+        if tag == layout.NIL:
+            return Storage(torch.empty(0, dtype=dtype, device="cpu"))
+        storage = None if tag is None else self._start(tag, is_storage=True)[0]
+        if not isinstance(storage, Storage) or storage.tensor.dtype != dtype:
+            raise _without_storage(name)
+        return storage
 
     def _tds(self, index: int, name: str) -> Record:
         table = self._by_index[index] = TdsHash() if name in layout.HASH_TYPES else TdsVec()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 from collections.abc import Callable, Hashable, Sequence
+from operator import mul
 from typing import Any
 
 from torch import Tensor
@@ -16,7 +17,7 @@ def storage_key(tensor: Tensor) -> Hashable:
 
 def extent(sizes: Sequence[int], strides: Sequence[int]) -> int:
     """How many elements of its storage a view spans, from its first to its last. It must not be empty."""
-    return 1 + sum((size - 1) * stride for size, stride in zip(sizes, strides, strict=True))
+    return 1 + sum(map(mul, sizes, strides)) - sum(strides)
 
 
 def span(tensor: Tensor) -> tuple[int, int]:
@@ -33,9 +34,9 @@ def whole_storage(tensor: Tensor) -> Tensor:
 
 def bytes_of(tensor: Tensor) -> memoryview:
     """The memory of a contiguous CPU tensor. `Tensor.numpy` would forbid resizing its storage ever after."""
-    if not tensor.nbytes:
+    if not (size := tensor.nbytes):
         return memoryview(bytearray())  # Its address is null, at which zlib starts its checksum again.
-    memory = (ctypes.c_char * tensor.nbytes).from_address(tensor.data_ptr())
+    memory = (ctypes.c_char * size).from_address(tensor.data_ptr())
     memory.owner = tensor  # type: ignore[attr-defined]
     return memoryview(memory).cast("B")
 

@@ -75,7 +75,7 @@ class Storage(Sequence[Any]):
     tensor: Tensor
 
     def __init__(self, values: Tensor | LazyTensor | Iterable[int] = ()) -> None:
-        if not isinstance(values, Tensor | LazyTensor):
+        if not isinstance(values, (Tensor, LazyTensor)):
             values = torch.tensor(list(values), dtype=torch.int64, device="cpu")
         self.tensor = values  # type: ignore[assignment]
 

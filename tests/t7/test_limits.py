@@ -151,6 +151,14 @@ def test_a_weight_that_is_no_tensor_is_reported_with_its_path(weight):
         legacy_nn.to_torch(reloaded(model))
 
 
+def test_a_chain_of_tensors_in_the_place_of_a_storage():
+    def tensor(index):
+        return struct.pack("<iii3si17si3q", 4, index, 3, b"V 1", 17, b"torch.FloatTensor", 1, 1, 1, 1)
+
+    with pytest.raises(FormatError, match="FloatTensor is not followed by its storage"):
+        legacy_nn.load(io.BytesIO(b"".join(map(tensor, range(1, 5000)))))
+
+
 def test_nan_is_no_key():
     with pytest.raises(FormatError, match="NaN for a key"):
         legacy_nn.load(io.BytesIO(saved({1.5: True}).replace(struct.pack("d", 1.5), struct.pack("d", torch.nan))))
