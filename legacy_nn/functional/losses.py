@@ -19,6 +19,8 @@ def matched(x: Tensor, target: Tensor | float) -> tuple[Tensor, Tensor]:
     if not x.is_floating_point():
         raise ValueError("the input must be a floating-point tensor")
     target = torch.as_tensor(target, dtype=x.dtype, device=x.device)
+    if target.shape == x.shape:
+        return x, target
     if target.numel() != x.numel():
         raise ValueError(f"expected {x.numel()} values to pair with the input's, not {target.numel()}")
     return x, target.reshape(x.shape)

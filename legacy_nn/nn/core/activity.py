@@ -15,8 +15,12 @@ Activity: TypeAlias = Any
 
 
 def tensors_of(activity: Activity) -> list[Tensor]:
+    if isinstance(activity, Tensor):
+        return [activity]
     found: list[Tensor] = []
-    map_tensors(found.append, activity)
+    if isinstance(activity, (list, tuple, Mapping)):
+        for item in activity if isinstance(activity, (list, tuple)) else activity.values():
+            found += (item,) if isinstance(item, Tensor) else tensors_of(item)
     return found
 
 

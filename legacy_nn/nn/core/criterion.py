@@ -55,7 +55,7 @@ class Criterion(Layer):
 
     def _run(self, method: Any, input: Activity, target: Activity) -> Any:
         try:
-            with lock_of(self), torch.no_grad():
+            with lock_of(self), torch.set_grad_enabled(False):
                 return method(input, target)
         except Exception as error:
             raise located(error, self, input=input, target=target)  # noqa: B904
