@@ -11,10 +11,7 @@ from ..nn.core.container import Sequential
 from ..nn.core.errors import LayerError
 from ..nn.core.module import Module, Pass
 from ..nn.core.transient import Transient
-from ..packages._shared.cudnn_lstm import CudnnLstmTape
-from ..packages._shared.sequence_layer import SequenceLayer
 from .eligibility import entangled, is_traceable, obstacles, routes
-from .lstm import LstmGraphs
 from .parameters import Parameters
 from .whole import Whole
 from .workshop import Workshop
@@ -26,8 +23,6 @@ class Compiled(Transient):
     def __init__(self, module: Module, workshop: Workshop) -> None:
         self._module, self._workshop = module, workshop
         self._route: Whole | _Around | None = None
-        # What an LSTM over whole sequences runs on, where cuDNN serves it.
-        self.lstm_tape = LstmGraphs() if workshop.cuda_graphs else CudnnLstmTape
 
     def forward(self, input: Activity) -> Activity:
         while self._route is None or not self._route.is_current():
@@ -66,7 +61,7 @@ def _is_whole(module: Module, workshop: Workshop) -> bool:
 
 def _attach(part: Module, workshop: Workshop) -> None:
     """Compile a part of a model. A single layer has nothing to be fused with, and stays as it is."""
-    if routes(part) or isinstance(part, SequenceLayer):
+    if routes(part):
         part._py_compiled = Compiled(part, workshop)
 
 

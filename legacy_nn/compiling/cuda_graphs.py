@@ -10,18 +10,6 @@ import torch
 from torch import Tensor
 
 
-def precision() -> tuple[Any, ...]:
-    """The global settings that decide which kernels run, and that a replay would otherwise not follow."""
-    matmul = torch.backends.cuda.matmul
-    cudnn: Any = torch.backends.cudnn
-    if hasattr(cudnn, "conv"):
-        # Reading `allow_tf32` raises once a program has used these.
-        tf32 = matmul.fp32_precision, cudnn.conv.fp32_precision, cudnn.rnn.fp32_precision
-    else:
-        tf32 = matmul.allow_tf32, cudnn.allow_tf32, None
-    return *tf32, cudnn.deterministic, torch.are_deterministic_algorithms_enabled()
-
-
 def can_capture(device: torch.device | None) -> bool:
     return device is not None and device.type == "cuda" and not torch.cuda.is_current_stream_capturing()
 
@@ -31,6 +19,14 @@ def copies(tensors: Sequence[Tensor]) -> list[Tensor]:
     if len(tensors) > 1 and all(tensor.is_floating_point() for tensor in tensors):
         return list(torch._foreach_mul(list(tensors), 1))
     return [tensor.clone() for tensor in tensors]
+
+
+def by_type(tensors: Sequence[Tensor]) -> list[tuple[list[Tensor], list[int]]]:
+    """The tensors of each type, which one launch can serve, with their positions."""
+    places: dict[torch.dtype, list[int]] = {}
+    for position, tensor in enumerate(tensors):
+        places.setdefault(tensor.dtype, []).append(position)
+    return [([tensors[position] for position in group], group) for group in places.values()]
 
 
 class Captured:
@@ -50,6 +46,7 @@ class Captured:
         self._graph = torch.cuda.CUDAGraph()
         with torch.cuda.device(device), torch.inference_mode(False), torch.no_grad():
             self._arguments = [argument.clone(memory_format=torch.contiguous_format) for argument in arguments]
+            self._groups = by_type(self._arguments)
             self._rehearse(function, device, written)
             # Collecting another graph in the middle of the capture would break it.
             gc.collect()
@@ -66,9 +63,11 @@ class Captured:
 
     def __call__(self, arguments: Sequence[Tensor]) -> tuple[Tensor, ...]:
         """The function's results, in memory that the next call overwrites."""
-        for dtype in {own.dtype for own in self._arguments}:
-            pairs = [pair for pair in zip(self._arguments, arguments, strict=True) if pair[0].dtype is dtype]
-            torch._foreach_copy_([own for own, _ in pairs], [argument for _, argument in pairs])
+        for targets, positions in self._groups:
+            if len(targets) == 1:
+                targets[0].copy_(arguments[positions[0]])
+            else:
+                torch._foreach_copy_(targets, [arguments[position] for position in positions])
         self.replay()
         return self.outputs
 

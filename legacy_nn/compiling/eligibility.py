@@ -17,6 +17,7 @@ from ..packages._shared.instance_norm import InstanceNorm
 from ..packages.nngraph import gModule
 from ..packages.torch_rnn import LanguageModel
 from ..t7.traversal import holders
+from . import lstm
 
 _ENTRY_POINTS = tuple(name for name in LUA_METHODS if name != "updateOutput")
 _METHODS = (*LUA_METHODS, "formula", "accUpdateGradParameters")
@@ -60,7 +61,7 @@ def is_traceable(layer: Module) -> bool:
     if not isinstance(layer, Module) or not _has_stock_methods(layer):
         return False
     if cls.updateOutput is not Module.updateOutput:
-        return cls.updateOutput in _PURE_ROUTES
+        return cls.updateOutput in _PURE_ROUTES or lstm.is_recordable(layer)
     if cls.formula is Module.formula or cls._compute not in _PURE_FORWARDS or isinstance(layer, Replayed):
         return False
     if isinstance(layer, shape.Unsqueeze):

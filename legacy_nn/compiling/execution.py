@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from operator import is_
 from typing import NamedTuple
 
@@ -67,7 +68,12 @@ class Execution:
             assert program.device is not None
             self._captured, self._kept = None, ()
             residents, written = self._residents(fields, kept), [fields.tensors[place] for place in program.written]
-            captured = Captured(lambda *given: program.function(*given, *residents), arguments, program.device, written)
+            captured = Captured(partial(self._densely, residents), arguments, program.device, written)
             self._captured, self._kept = captured, captured.outputs[program.call.output_count :]
             self._addresses, self._read = fields.addresses, read
         return self._captured
+
+    def _densely(self, residents: Sequence[Tensor], *arguments: Tensor) -> list[Tensor]:
+        """Inductor may pad a result's rows, and then one launch could not copy or add them all."""
+        outputs, count = self.program.function(*arguments, *residents), self.program.call.output_count
+        return [*(output.contiguous() for output in outputs[:count]), *outputs[count:]]

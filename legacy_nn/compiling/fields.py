@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Hashable, Mapping
 from functools import cached_property
-from itertools import chain
+from itertools import chain, repeat
 from operator import is_
 from typing import Any
 
@@ -17,6 +17,7 @@ from ..packages.nngraph import Node, gModule
 from ..packages.nngraph.wiring import Graph
 from ..t7.values import UNSAVED_PREFIX, LuaObject, Storage
 from .parameters import Parameters
+from .states import CARRIED, States, carries_state
 
 RESULTS = ("output", "gradInput")
 # What each call writes into the outermost module.
@@ -27,7 +28,7 @@ def layout_of(activity: Activity) -> Any:
     """Equal for activities that differ only in the values of their tensors."""
     if isinstance(activity, Tensor):
         return activity.shape, activity.dtype, activity.device
-    if isinstance(activity, list | tuple):
+    if isinstance(activity, (list, tuple)):
         return tuple(map(layout_of, activity))
     if isinstance(activity, Mapping):
         return Mapping, tuple((key, layout_of(item)) for key, item in activity.items())
@@ -35,10 +36,11 @@ def layout_of(activity: Activity) -> Any:
 
 
 def scratch_names(layer: Module) -> set[str]:
-    """The fields that calls write, and that no forward reads."""
+    """The fields that calls write, and that no recorded forward reads where they lie."""
     gradients = (gradient for _, gradient in layer._parameter_fields)
     sizes = getattr(layer, "_size_fields", ())
-    return {*RESULTS, *layer._state_fields, *layer._torch7_buffers, *gradients, *sizes}
+    carried = CARRIED if carries_state(layer) else ()
+    return {*RESULTS, *carried, *layer._state_fields, *layer._torch7_buffers, *gradients, *sizes}
 
 
 def settings_of(layer: Module) -> dict[str, Any]:
@@ -71,9 +73,15 @@ class Fields:
         self._seen: dict[int, int] = {}
         self._originals: list[Tensor] = []
         self._gradients: list[Tensor] = []
-        # Live views of each table that was met.
+        # Live views of each table that was met, and of each inner layer's fields.
         self._tables: list[Collection[Any]] = []
+        self._inner: list[Collection[Any]] = []
+        self._nodes: list[dict[str, Any]] = []
         self.signature = self._describe(root)
+        self.states = States(self.layers)
+        # Those layers of which each call writes some fields.
+        self._written = [(vars(root), _WRITTEN_BY_CALLS.union(CARRIED if carries_state(root) else ()))]
+        self._written += [(vars(layer), frozenset(CARRIED)) for layer in self.states.layers if layer is not root]
         self.modes = [vars(layer).get("train") for layer in self.layers]
         self._members = self._present_members()
         self._geometry = self._present_geometry()
@@ -94,8 +102,9 @@ class Fields:
 
     def _present_members(self) -> list[Any]:
         root = self.layers[0]
-        own = [value for name, value in vars(root).items() if name not in _WRITTEN_BY_CALLS]
-        return [*own, _is_switched_off(root), *map(type, self.layers), *chain.from_iterable(self._tables)]
+        own = [value for fields, written in self._written for name, value in fields.items() if name not in written]
+        modules = map(dict.get, self._nodes, repeat("module"))
+        return list(chain(own, [_is_switched_off(root)], map(type, self.layers), modules, *self._tables, *self._inner))
 
     def _present_geometry(self) -> tuple[list[Any], ...]:
         return (
@@ -138,8 +147,8 @@ class Fields:
 
     def _describe_layer(self, layer: Module) -> Any:
         own = vars(layer)
-        if self.layers:
-            self._tables.append(own.values())
+        if self.layers and not carries_state(layer):
+            self._inner.append(own.values())
         self.layers.append(layer)
         self._gradients += tensors_of([own.get(gradient) for _, gradient in layer._parameter_fields])
         children = tuple(self._describe(child) for _, child in layer._children())
@@ -149,7 +158,7 @@ class Fields:
 
     def _describe_wiring(self, graph: gModule) -> Hashable:
         steps = graph._plan()
-        self._tables += [step.data.values() for step in steps]
+        self._nodes += [step.data for step in steps]
         return tuple((step.inputs, step.select, step.parts, self._describe(step.module)) for step in steps)
 
 

@@ -17,6 +17,7 @@ aten = torch.ops.aten
 _VIEWS = (aten.view.default, aten._unsafe_view.default, aten.reshape.default)
 # For smaller filters, leaving channels-last and coming back costs more than the transform saves.
 _SMALLEST_FFT_FILTER = 25
+_PATCHES = 1
 # Their results depend on the layout of their input.
 _STRIDED = (aten.as_strided.default, aten.as_strided_scatter.default)
 
@@ -33,6 +34,8 @@ def rewrite(graph: fx.Graph, with_backward: bool) -> None:
             elif node.target in (aten.convolution.default, aten.convolution_backward.default):
                 if _fft_pays(node, with_backward):
                     _through_fft(node)
+                elif is_free and not with_backward and _patches_pay(node):
+                    _over_patches(node)
                 elif is_free:
                     _to_channels_last(node)
             else:
@@ -115,6 +118,26 @@ def _through_fft(node: fx.Node) -> None:
         else:
             _replace(part, call(graph, operator.getitem, both, part.args[1], like=part))
     graph.erase_node(node)
+
+
+def _patches_pay(node: fx.Node) -> bool:
+    """Whether the images' patches are so few that cutting them out costs less than rearranging the filters."""
+    _, filters, _, _, padding, _, transposed, _, groups = _operands(node)
+    output, filters = node.meta["val"], filters.meta["val"]
+    if not output.is_cuda or output.dim() != 4 or len(padding) != 2 or transposed or groups != 1:
+        return False
+    return filters.shape[2:].numel() > 1 and output.numel() <= _PATCHES * len(filters) ** 2
+
+
+def _over_patches(node: fx.Node) -> None:
+    """As a 1x1 convolution, whose filters are in both layouts at once."""
+    graph, (imgs, filters, bias, stride, padding, dilation, *_) = node.graph, _operands(node)
+    (batch, maps, *plane), kernel = node.meta["val"].shape, list(filters.meta["val"].shape[2:])
+    patches = call(graph, aten.im2col.default, imgs, kernel, dilation, padding, stride)
+    patches = call(graph, aten.reshape.default, patches, [batch, -1, *plane])
+    patches = call(graph, aten.contiguous.default, patches, memory_format=torch.channels_last)
+    filters = call(graph, aten.reshape.default, filters, [maps, -1, 1, 1])
+    node.args = patches, filters, bias, [1, 1], [0, 0], [1, 1], False, [0, 0], 1
 
 
 def _to_channels_last(node: fx.Node) -> None:

@@ -8,6 +8,7 @@ from __future__ import annotations
 import copy
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from itertools import combinations
 from typing import Any, NamedTuple
 
@@ -25,7 +26,9 @@ from ..t7.sharing import storage_key
 from ..t7.traversal import holders, tensors_in
 from ..t7.values import Origin, Storage
 from .fields import Fields, scratch_names, settings_of
+from .lstm import RecordedTape
 from .parameters import own_parameters
+from .states import States, carries_state
 
 BACKWARD_METHODS = ("backward", "updateGradInput", "accGradParameters")
 
@@ -65,7 +68,10 @@ class Trace(NamedTuple):
 
 
 def trace(fields: Fields, input: Activity, with_backward: bool) -> Trace:
-    """Record forward on an input like this one, and perhaps the backward methods after it. Raises Untraceable."""
+    """Record forward, and perhaps the backward methods after it. Raises Untraceable.
+
+    `input` is the model's input with its initial states. Forward's result is its output with their written fields.
+    """
     recorder = _Recorder(fields, input, with_backward)
     examples = [torch.empty(0), *map(_like, tensors_of(input)), *fields.tensors]
     try:
@@ -123,8 +129,8 @@ class _Recorder:
         marker.neg()
         model = self._copy(tensors)
         settings = [settings_of(twin) for twin in self._twins]
-        output = self._forward(model, arguments, tensors)
-        recorded = self._note("forward", arguments, output)
+        output, written = self._forward(model, arguments, tensors)
+        recorded = self._note("forward", arguments, [output, written])
         versions = _versions(tensors)
         for method in BACKWARD_METHODS if self._with_backward else ():
             marker.neg()
@@ -152,11 +158,16 @@ class _Recorder:
         self._twins = [memo[id(layer)] for layer in layers]
         for twin in self._twins:
             withheld.release(twin)
+            if carries_state(twin):
+                twin._py_new_tape = partial(RecordedTape, self._with_backward)
         return model.clearState()
 
     def _forward(self, model: Module, arguments: list[Tensor], tensors: list[Tensor]) -> Activity:
         of_arguments, of_fields = _versions(arguments), _versions(tensors)
-        output = model.forward(rebuilt(self._input, arguments))
+        (input, initial), states = rebuilt(self._input, arguments), States(self._twins)
+        states.begin_with(initial)
+        before = states.fields()
+        output = [model.forward(input), states.written_since(before)]
         # The graph works on copies, so other layers and the caller could not see what shares memory with what.
         if _versions(arguments) != of_arguments:
             raise Untraceable(self._at_end(0))
@@ -173,7 +184,7 @@ class _Recorder:
         return output
 
     def _backward(self, model: Module, method: str, output: Activity) -> list[Tensor]:
-        input, gradOutput = map_tensors(_like, [self._input, output])
+        input, gradOutput = map_tensors(_like, [self._input[0], output])
         sums = []
         for twin, name, weight in own_parameters(self._twins):
             sums.append(torch.zeros(weight.shape, dtype=weight.dtype, device=weight.device))

@@ -6,6 +6,8 @@ import warnings
 from collections.abc import Hashable
 from contextlib import ExitStack
 from dataclasses import dataclass, field
+from operator import is_
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -15,11 +17,11 @@ from ..nn.core import autodiff, overwriting, withheld
 from ..nn.core.activity import Activity, tensors_of
 from ..nn.core.module import INPUT_PASS, Module, Pass
 from ..t7.errors import printable
-from .cuda_graphs import precision
 from .eligibility import obstacles
 from .execution import Execution, Kept, Outcome
 from .fields import Fields, layout_of
 from .parameters import Parameters
+from .settings import settings_for
 from .tracing import Untraceable
 from .workshop import CompileWarning, Workshop
 
@@ -45,6 +47,8 @@ class _Latest:
     versions: list[int]
     time: int
     generator_state: bytes | None
+    # The fields of the states, before and after it.
+    states: tuple[list[Any], list[Any]]
     kept: dict[str, Kept] = field(default_factory=dict)
     backward_arguments: tuple[Activity, Activity] | None = None
 
@@ -72,12 +76,15 @@ class Whole:
 
     def forward(self, input: Activity) -> Activity:
         """Call `is_current` first."""
-        self._latest = None
+        assert self._fields is not None
+        self._latest, states = None, self._fields.states
+        given = [input, states.initial()]
+        tensors = tensors_of(given)
         try:
-            variant = self._variant_for(input)
+            variant = self._variant_for(given, tensors)
             if variant and not self._is_settled:
                 self._settle()
-                variant = self._variant_for(input)
+                variant = self._variant_for(given, tensors)
         except Untraceable as refusal:
             # If the input is at fault, this raises, and no layer is barred for it.
             output = self._module.updateOutput(input)
@@ -86,17 +93,20 @@ class Whole:
             return output
         if not variant:
             return self._module.updateOutput(input)
-        assert self._fields is not None
         state = autodiff.generator_state(input) if variant["forward"].program.is_random else None
         try:
-            output, _, kept = self._run(variant["forward"], tensors_of(input), {})
+            (output, written), _, kept = self._run(variant["forward"], tensors, {})
         except Exception as error:
             # If the input is at fault, this raises the error that names the layer.
             output = self._module.updateOutput(input)
             _give_up(variant, error)
             return output
+        before = states.fields()
+        states.write(written)
         layout, versions = layout_of([input, output]) if len(variant) > 1 else None, _versions(output)
-        self._latest = _Latest(input, output, variant, self._fields, layout, versions, overwriting.now, state)
+        self._latest = _Latest(
+            input, output, variant, self._fields, layout, versions, overwriting.now, state, (before, states.fields())
+        )
         self._latest.kept["forward"] = kept
         self._module.output = output
         return output
@@ -136,20 +146,19 @@ class Whole:
         """Leave nothing in the layers that would be stale after a compiled call."""
         assert self._fields is not None
         inside = self._fields.layers[1:]
-        if not inside or any("output" in vars(layer) or vars(layer).get("gradInput") is not None for layer in inside):
-            withheld.withhold_inside(self._module)
+        if not inside or any(withheld.has_run(layer) or vars(layer).get("gradInput") is not None for layer in inside):
+            _withhold_inside(self._fields)
             self._look()
         self._is_settled = True
 
-    def _variant_for(self, input: Activity) -> Variant:
+    def _variant_for(self, input: Activity, tensors: list[Tensor]) -> Variant:
         assert self._fields is not None
-        tensors = tensors_of(input)
         if not tensors or torch.is_autocast_enabled(tensors[0].device.type):
             return {}
         with_backward = self._trains or self._differentiates
-        key = layout_of(input), with_backward, precision() if not tensors[0].is_cpu else None
-        if key in self._present:
-            return self._present[key]
+        key = layout_of(input), with_backward, settings_for(tensors[0])
+        if (known := self._present.get(key)) is not None:
+            return known
         if sum(map(len, self._variants.values())) >= MAX_VARIANTS:
             message = f"compiled for {MAX_VARIANTS} shapes and settings already, so further ones run uncompiled"
             warnings.warn(message, CompileWarning, stacklevel=2)
@@ -161,9 +170,10 @@ class Whole:
 
     def _run(self, execution: Execution, tensors: list[Tensor], kept: dict[str, Kept]) -> Outcome:
         assert self._fields is not None
-        if not torch.is_inference_mode_enabled():
+        device = "cpu" if tensors[0].is_cpu else tensors[0].device.type
+        if not (torch.is_inference_mode_enabled() or torch.is_autocast_enabled(device)):
             return execution.run(tensors, self._fields, kept)
-        with torch.inference_mode(False), torch.no_grad():
+        with torch.inference_mode(False), torch.no_grad(), torch.autocast(device, enabled=False):
             return execution.run(tensors, self._fields, kept)
 
     def _can_serve(self, latest: _Latest, input: Activity, gradOutput: Activity, step: Pass) -> bool:
@@ -172,6 +182,8 @@ class Whole:
             return False
         assert self._fields is not None
         if self._fields is not latest.fields and self._fields.signature != latest.fields.signature:
+            return False
+        if not all(map(is_, latest.fields.states.fields(), latest.states[1])):
             return False
         if step.method == "accUpdateGradParameters" and not self.parameters().step_plainly:
             return False
@@ -197,7 +209,9 @@ class Whole:
 
     def _repeat_uncompiled(self, latest: _Latest) -> None:
         """Leave in the layers what the latest calls would have left there, for a backward that was not recorded."""
-        self._latest, module = None, self._module
+        self._latest, module, states = None, self._module, latest.fields.states
+        edits = states.written_since(latest.states[1])
+        states.restore(latest.states[0])
         with ExitStack() as stack:
             for layer, mode in zip(latest.fields.layers, latest.fields.modes, strict=True):
                 spares = {name: getattr(layer, name).clone() for name in layer._running_fields}
@@ -205,7 +219,9 @@ class Whole:
             input = overwriting.as_of(latest.input, latest.time)
             output = autodiff.replayed(module.updateOutput, input, latest.generator_state)
         if _versions(latest.output) == latest.versions and not _agree(output, latest.output):
-            withheld.withhold_inside(module)
+            states.restore(latest.states[1])
+            states.write(edits)
+            _withhold_inside(latest.fields)
             module.output = None
             raise ValueError(
                 "this backward needs values that the compiled forward did not keep, and the input, weights or layers "
@@ -214,6 +230,13 @@ class Whole:
         module.output = latest.output
         if latest.backward_arguments is not None:
             module._backward(*latest.backward_arguments, INPUT_PASS)
+        states.write(edits)
+
+
+def _withhold_inside(fields: Fields) -> None:
+    carried = fields.states.fields()
+    withheld.withhold_inside(fields.layers[0])
+    fields.states.write(carried)
 
 
 def _recorded(step: Pass) -> str:

@@ -9,10 +9,12 @@ from weakref import WeakSet
 import torch
 from torch import fx
 
-from ..nn.core.activity import Activity
+from ..nn.core.activity import Activity, tensors_of
 from ..nn.core.module import Module
 from .fields import Fields, layout_of
 from .programs import Program, programs_for
+from .settings import settings_for
+from .unguarded import Unguarded
 
 _INDUCTOR = {
     # With these random numbers, a seed gives the draws of the uncompiled model.
@@ -34,16 +36,16 @@ class Workshop:
         # The layers that must run eagerly, though their classes could be recorded.
         self.barred: WeakSet[Module] = WeakSet()
         self._programs: dict[Hashable, dict[str, Program]] = {}
-        self._compile(lambda: ())  # Reports an unknown backend or option at once.
+        torch.compile(lambda: (), backend=backend, options=options)  # Reports an unknown backend or option at once.
 
     def programs(self, fields: Fields, input: Activity, with_backward: bool) -> dict[str, Program]:
         """The programs for a part. Parts that differ only in their weights have the same. Raises Untraceable."""
-        key = fields.signature, layout_of(input), with_backward
+        key = fields.signature, layout_of(input), with_backward, settings_for(tensors_of(input)[0])
         if key not in self._programs:
             self._programs[key] = programs_for(fields, input, with_backward, self._compile)
         return self._programs[key]
 
-    def _compile(self, graph: fx.GraphModule | Callable[[], Any]) -> Callable[..., Any]:
-        own = _INDUCTOR if self._backend == "inductor" else {}
-        function = graph.forward if isinstance(graph, fx.GraphModule) else graph
-        return torch.compile(function, dynamic=False, backend=self._backend, options=own | self._options or None)
+    def _compile(self, graph: fx.GraphModule) -> Callable[..., Any]:
+        if self._backend == "inductor":
+            return Unguarded(graph.forward, _INDUCTOR | self._options)
+        return torch.compile(graph.forward, dynamic=False, backend=self._backend, options=self._options or None)

@@ -26,6 +26,7 @@ class Replaying:
 
     def __init__(self, function, arguments, device, written=()):
         self._function, self._arguments = function, [argument.clone() for argument in arguments]
+        self._groups = cuda_graphs.by_type(self._arguments)
         before = [tensor.clone() for tensor in written]
         with torch.random.fork_rng([]):
             self.outputs = tuple(output.clone() for output in function(*self._arguments))

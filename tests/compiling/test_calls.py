@@ -1,11 +1,11 @@
 """Whatever a program does with a model, compiling it changes no result."""
 
 import copy
-import io
 import pickle
 
 import pytest
 import torch
+from compiled_cases import is_compiled, saved_and_loaded
 from making import chain, filled, fork
 
 import legacy_nn
@@ -18,13 +18,6 @@ pytestmark = pytest.mark.usefixtures("graphs_as_they_are")
 def network():
     block = chain(fork(nn.Linear(4, 4), nn.Identity()), nn.CAddTable(True), nn.ReLU(True))
     return chain(nn.Linear(3, 4), nn.BatchNormalization(4), nn.Tanh(), nn.Dropout(0.25), block, nn.Linear(4, 2))
-
-
-def is_compiled(layer):
-    try:
-        return layer.output is NotImplemented
-    except RuntimeError as error:
-        return "inside a compiled model" in str(error)
 
 
 def step(model, randn, batch=5):
@@ -277,12 +270,6 @@ def test_a_backward_that_cannot_be_right_raises():
     model.getParameters()[0].mul_(2)
     with pytest.raises(legacy_nn.LayerError, match="call forward again"):
         model.backward(x, torch.ones(5, 2))
-
-
-def saved_and_loaded(model):
-    file = io.BytesIO()
-    legacy_nn.save(file, model)
-    return legacy_nn.load(io.BytesIO(file.getvalue()))
 
 
 @pytest.mark.parametrize(

@@ -81,6 +81,36 @@ def test_convolutions_through_the_fourier_transform(agree, monkeypatch):
     assert ["fft_conv" in graph.code and "convolution." not in graph.code for graph in graphs] == [True] * 3
 
 
+@pytest.mark.slow
+def test_few_patches_are_cut_out_so_that_the_filters_stay_as_they_are(agree, monkeypatch):
+    monkeypatch.setattr(rewriting, "_patches_pay", lambda _: True)
+    graphs = Collecting()
+    model = chain(
+        *(nn.SpatialConvolution(2, 3, 5, 3, 2, 1, 2, 0), nn.Tanh()),
+        nn.SpatialDilatedConvolution(3, 2, 2, 3, 1, 1, 0, 1, 3, 2),
+    )
+    agree(model.evaluate(), lambda model, randn: model.forward(randn(2, 2, 9, 11)), backend=graphs)
+    assert [str(node.target).count("im2col") for node in graphs[0].graph.nodes].count(1) == 2
+
+
+@pytest.mark.slow
+def test_backward_under_autocast_keeps_the_precision_of_its_forward():
+    model, x = chain(nn.SpatialConvolution(2, 3, 3, 3), nn.Tanh()).training(), torch.randn(2, 2, 5, 5)
+    expected = model.backward(x, model.forward(x))
+    output = model.compile().forward(x)
+    with torch.autocast("cpu"):
+        torch.testing.assert_close(model.backward(x, output), expected)
+
+
+@pytest.mark.slow
+def test_one_tensor_may_be_two_inputs_in_some_calls(agree):
+    def script(model, randn):
+        a, b = randn(2, 3), randn(2, 3)
+        return [model.forward(pair) for pair in ([a, a], [a, a], [a, b], [b, a], [b, b])]
+
+    agree(chain(nn.CSubTable(), nn.Tanh()), script)
+
+
 @pytest.mark.gpu
 def test_large_filters_take_the_fourier_transform_by_themselves():
     graphs = Collecting()

@@ -70,6 +70,8 @@ class Layer(LuaObject):
     _is_namesake: ClassVar[bool] = False
     # Why a hand-written method does not give the formula's value or gradient, where it does not.
     _departs_from_formula: ClassVar[str | None] = None
+    # A field that an uncompiled forward fills, and a compiled one does not.
+    _sign_of_forward: ClassVar[str] = "output"
 
     output: Activity = Result()
     gradInput: Activity = Result()

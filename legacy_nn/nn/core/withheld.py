@@ -19,12 +19,17 @@ class Result:
     def __get__(self, layer: Any, owner: type | None = None) -> Any:
         if layer is None or self._name not in layer._py_withheld:
             return None
-        if "output" in vars(layer):
-            return layer._py_withheld[self._name]  # It has run uncompiled since.
+        if has_run(layer):
+            return layer._py_withheld[self._name]
         raise RuntimeError(
             f"this {printable(typename(layer))} ran inside a compiled model, which does not keep its {self._name}: "
             "use model.features(input, layer), or model.compile(False) and run the model again"
         )
+
+
+def has_run(layer: Any) -> bool:
+    """Whether the layer has run uncompiled since its results were withheld."""
+    return vars(layer).get(layer._sign_of_forward) is not None
 
 
 def blanks(layer: Any) -> dict[str, Any]:

@@ -49,6 +49,40 @@ def layout(inputs: int, hidden: int, dtype: torch.dtype, device: torch.device) -
         return Layout(gather, used.argsort().int(), zero, shapes)
 
 
+def packed(weight: Tensor, bias: Tensor) -> Tensor:
+    """Torch7's weights as cuDNN's buffer."""
+    hidden = len(bias) // 4
+    plan = layout(len(weight) - hidden, hidden, weight.dtype, weight.device)
+    return torch.cat([weight.reshape(-1), bias, plan.zero]).index_select(0, plan.gather)
+
+
+def _arguments(x: Tensor, h: Tensor, c: Tensor, buffer: Tensor, record: bool) -> tuple[Layout, Any, Any]:
+    plan = layout(x.shape[2], h.shape[1], buffer.dtype, buffer.device)
+    given = x.contiguous(), plan.shapes, 4, buffer, h.contiguous()[None], c.contiguous()[None]
+    return plan, given, (_LSTM_MODE, h.shape[1], 0, 1, False, 0.0, record, False, [], None)
+
+
+def forward(x: Tensor, h: Tensor, c: Tensor, buffer: Tensor, record: bool) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    """The output and the final state, and if it is to `record` the reserve that one backward uses up."""
+    _, given, settings = _arguments(x, h, c, buffer, record)
+    output, last_h, last_c, reserve, _ = torch._cudnn_rnn(*given, *settings)
+    return output, last_h[0], last_c[0], reserve
+
+
+def backward(
+    x: Tensor, h: Tensor, c: Tensor, buffer: Tensor, output: Tensor, reserve: Tensor, seeds: Sequence[Tensor | None]
+) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    """The gradients of `x`, `h` and `c`, and that of Torch7's weight with the bias's as its last row."""
+    plan, given, settings = _arguments(x, h, c, buffer, True)
+    of_output, *of_last = (None if seed is None else seed.contiguous() for seed in seeds)
+    of_last = [None if seed is None else seed[None] for seed in of_last]
+    of_x, of_h, of_c, of_buffer = torch.ops.aten._cudnn_rnn_backward.default(
+        *given, output.contiguous(), of_output, *of_last, *settings, reserve, [True] * 4
+    )
+    rows = whole_storage(of_buffer[0]).index_select(0, plan.scatter).view(-1, len(plan.shapes[2]))
+    return of_x, of_h[0], of_c[0], rows
+
+
 class CudnnLstmTape(Tape):
     """For the sources `x, h, c, weight, bias` of a plain LSTM."""
 
@@ -56,25 +90,15 @@ class CudnnLstmTape(Tape):
 
     def forward(self, compute: Compute, sources: Sequence[Tensor], record: bool) -> tuple[Tensor, ...]:
         x, h, c, weight, bias = sources
-        hidden = h.shape[1]
-        plan = layout(x.shape[2], hidden, weight.dtype, weight.device)
         with torch.no_grad():
-            buffer = torch.cat([weight.reshape(-1), bias, plan.zero]).index_select(0, plan.gather)
-            given = (x.contiguous(), plan.shapes, 4, buffer, h.contiguous()[None], c.contiguous()[None])
-            settings: tuple[Any, ...] = (_LSTM_MODE, hidden, 0, 1, False, 0.0, record, False, [], None)
-            output, last_h, last_c, reserve, _ = torch._cudnn_rnn(*given, *settings)
-        results = output, last_h[0], last_c[0]
+            given = x.contiguous(), h, c, packed(weight, bias)
+            output, last_h, last_c, reserve = forward(*given, record)
         if record:
-            self._kept = plan, given, settings, reserve
-            self._keep(sources, results)
-        return results
+            self._kept = *given, output, reserve
+            self._keep(sources, (output, last_h, last_c))
+        return output, last_h, last_c
 
     def _pull_back(self, seeds: Sequence[Tensor | None]) -> Sequence[Tensor]:
-        (plan, given, settings, reserve), self._kept = self._kept, ()
-        of_output, *of_last = (None if seed is None else seed.contiguous() for seed in seeds)
-        of_last = [None if seed is None else seed[None] for seed in of_last]
-        of_x, of_h, of_c, of_buffer = torch.ops.aten._cudnn_rnn_backward.default(
-            *given, self._results[0], of_output, *of_last, *settings, reserve, [True] * 4
-        )
-        rows = whole_storage(of_buffer[0]).index_select(0, plan.scatter).view(-1, len(plan.shapes[2]))
-        return of_x, of_h[0], of_c[0], rows[:-1], rows[-1]
+        (x, h, c, buffer, output, reserve), self._kept = self._kept, ()
+        *of_inputs, rows = backward(x, h, c, buffer, output, reserve, seeds)
+        return *of_inputs, rows[:-1], rows[-1]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any, ClassVar, TypeVar
 
@@ -29,6 +30,11 @@ class SequenceLayer(PackedCell):
     # The dimension of time in those fields.
     _history_time: ClassVar[int]
     _carried_fields: ClassVar[tuple[str, ...]] = ("output", "cell")
+    # Its `output` is a state, which a compiled forward writes too.
+    _sign_of_forward: ClassVar[str] = "_py_tape"
+
+    # What the compiler's copy of the layer runs on.
+    _py_new_tape: Callable[[], Tape] | None = None
 
     def _allocate(self) -> None:
         super()._allocate()
@@ -96,14 +102,16 @@ class SequenceLayer(PackedCell):
                 raise ValueError(f"the state {name} is {describe(states[position])}, not {shape[0]}x{shape[1]}{hint}")
         vars(self).update(chosen)
         weights, padding = self._weights(), self._padding(x)
-        is_plain_lstm = self._kind == "lstm" and not self._projects() and padding is None
-        cudnn_tape = self._py_compiled.lstm_tape if self._py_compiled else cudnn_lstm.CudnnLstmTape
-        self._py_tape = cudnn_tape() if is_plain_lstm and cudnn_lstm.is_usable(x) else Tape()
+        self._py_tape = self._py_new_tape() if self._py_new_tape else self._tape_for(x, padding)
         run = partial(self._run, padding)
         output, *final = self._py_tape.forward(run, [x, *states, *weights], self.train is not False)
         if "c0" in self._histories:
             self.cell = final[1].unsqueeze(self._history_time)
         return self._keep_output(output)
+
+    def _tape_for(self, x: Tensor, padding: Tensor | None) -> Tape:
+        is_plain_lstm = self._kind == "lstm" and not self._projects() and padding is None
+        return cudnn_lstm.CudnnLstmTape() if is_plain_lstm and cudnn_lstm.is_usable(x) else Tape()
 
     def _keep_output(self, output: Tensor) -> Tensor:
         raise NotImplementedError

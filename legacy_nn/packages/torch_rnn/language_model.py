@@ -146,6 +146,17 @@ class LanguageModel(_Net):
     def parameters(self) -> tuple[list[Tensor], list[Tensor]]:
         return self.net.parameters()
 
+    def _stepper(self) -> Any:
+        """A compiled `net` clears and steps all its parameters in one launch."""
+        is_stock = type(self).parameters is LanguageModel.parameters and "parameters" not in vars(self)
+        return self.net if is_stock and self.net._py_compiled else super()
+
+    def zeroGradParameters(self) -> None:
+        self._stepper().zeroGradParameters()
+
+    def updateParameters(self, learningRate: float) -> None:
+        self._stepper().updateParameters(learningRate)
+
     def reset(self, stdv: float | None = None) -> LanguageModel:
         self.net.reset(stdv)
         return self
