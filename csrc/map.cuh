@@ -36,7 +36,7 @@ __device__ __forceinline__ uint32_t philox(uint64_t key, uint64_t counter, int w
 }
 
 template <typename T, int N>
-constexpr int kPacksPerThread = N > 1 ? 1 : sizeof(T) == 2 ? 8 : 4;
+constexpr int kPacksPerThread = 16 / sizeof(T) / N;
 
 // A block owns a tile, and `tiles` of them lie side by side. A thread's packs are in one row, or in one column if the
 // block spans the rows and goes `downwards`.
@@ -113,7 +113,7 @@ void map(const Launch& on, Operands<F> operands) {
   const int64_t rows = operands.matrices[0].size[0], columns = operands.matrices[0].size[1];
   if (rows * columns == 0) return;
   // A long line of odd length still goes in packs, and its last few elements in a launch of their own.
-  constexpr int64_t kLongLine = 1 << 22;
+  constexpr int64_t kLongLine = 1 << 22, kFewRows = 16;
   if (const int loose = columns % 8; loose && rows == 1 && columns > kLongLine && !F::kRandom) {
     Operands<F> tail = operands;
     for (Matrix& m : operands.matrices) m.size[1] -= loose;
@@ -124,7 +124,11 @@ void map(const Launch& on, Operands<F> operands) {
     return map(on, operands), map(on, tail);
   }
   bool packable = is_packable(operands.matrices[0], on.dtype);
-  for (const Matrix& m : operands.matrices) packable &= m.stride[1] == 0 || is_packable(m, on.dtype);
+  bool crossed = false;
+  for (const Matrix& m : operands.matrices) {
+    packable &= m.stride[1] == 0 || is_packable(m, on.dtype);
+    crossed |= m.stride[0] != 0 && is_column_major(m);
+  }
 
   const DeviceGuard guard(on.device);
   dispatch_packs(on.dtype, packable, [&](auto zero, auto length) {
@@ -135,7 +139,9 @@ void map(const Launch& on, Operands<F> operands) {
     constexpr int kTurns = kPacksPerThread<T, length>;
     // Along a short row, the threads of a warp would touch elements that are far apart.
     const bool downwards = length == 1 && columns <= kThreads / 2;
-    const int across = downwards ? columns : power_of_two_for(ceil_div(columns / length, kTurns), kThreads);
+    // A few long rows whose input lies across them share their cache lines, so a block takes a piece of them all.
+    const int widest = crossed && rows <= kFewRows ? kThreads / power_of_two_for(rows, kFewRows) : kThreads;
+    const int across = downwards ? columns : power_of_two_for(ceil_div(columns / length, kTurns), widest);
     const dim3 block(across, kThreads / across);
     const unsigned tiles = blocks_for(columns / length, block.x * kTurns);
     const unsigned blocks = blocks_for(tiles * ceil_div(rows, block.y * (downwards ? kTurns : 1)), 1);

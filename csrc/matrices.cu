@@ -46,8 +46,47 @@ enum class Phase { whole, measure, write };
 template <typename T, int N>
 constexpr int kKeptPacks = N > 1 ? 4 : sizeof(T) == 8 ? 8 : 16;
 
+// A row in aligned packs. If it is `Ragged`, the first and the last may reach beyond it, and read as -inf there.
+template <typename T, int N, bool Ragged>
+struct PackedRow {
+  Walk<T, N> walk;
+  int64_t column, length;  // The next pack starts at `column`.
+
+  __device__ PackedRow(const Matrix& m, int64_t row, int64_t first) : length(m.size[1]) {
+    const int before = Ragged ? reinterpret_cast<uintptr_t>(pack_at<T, 1>(m, row, 0).at) / sizeof(T) % N : 0;
+    column = first * N - before;
+    walk = {m, row, column, 0, int(blockDim.x) * N};
+  }
+
+  // How many packs there are from the next one on.
+  __device__ int64_t packs_left() const { return Ragged ? (length - column + N - 1) / N : (length - column) / N; }
+
+  __device__ Pack<T, N> load() {
+    Pack<T, N> pack;
+    visit([&](auto& whole) { pack = whole; }, [&](int k, T* value) { pack.at[k] = value ? *value : T(-INFINITY); });
+    return pack;
+  }
+
+  __device__ void store(const Pack<T, N>& pack) {
+    visit([&](auto& whole) { whole = pack; }, [&](int k, T* value) { if (value) *value = pack.at[k]; });
+  }
+
+ private:
+  template <typename Whole, typename Part>
+  __device__ __forceinline__ void visit(Whole whole, Part part) {
+    Pack<T, N>& pack = walk.take();
+    if (!Ragged || (column >= 0 && column + N <= length)) {
+      whole(pack);
+    } else {
+#pragma unroll
+      for (int k = 0; k < N; ++k) part(k, column + k >= 0 && column + k < length ? pack.at + k : nullptr);
+    }
+    column += blockDim.x * N;
+  }
+};
+
 // One team owns one of the `chunks` of a row. `measures` is (rows, chunks).
-template <typename T, int N, Phase phase>
+template <typename T, int N, bool Ragged, Phase phase>
 __global__ void __launch_bounds__(phase == Phase::whole ? kLargestBlock : kThreads)
     softmax_rows_kernel(Matrix out, Matrix x, Measure<Wide<T>>* measures, unsigned chunks) {
   using W = Wide<T>;
@@ -56,7 +95,8 @@ __global__ void __launch_bounds__(phase == Phase::whole ? kLargestBlock : kThrea
   const unsigned block = phase == Phase::write ? gridDim.x - 1 - blockIdx.x : blockIdx.x;
   const int64_t row = phase == Phase::whole ? team_row() : block / chunks;
   const int64_t first = (phase == Phase::whole ? 0 : int64_t(block % chunks) * kThreads * kTurns) + threadIdx.x;
-  const int left = row < x.size[0] ? min(x.size[1] / N - first, int64_t(kLargestBlock * kTurns)) : 0;
+  PackedRow<T, N, Ragged> source(x, row, first);
+  const int left = row < x.size[0] ? min(source.packs_left(), int64_t(kLargestBlock * kTurns)) : 0;
   const auto each_turn = [&](auto use) {
 #pragma unroll
     for (int turn = 0; turn < kTurns; ++turn) {
@@ -66,10 +106,9 @@ __global__ void __launch_bounds__(phase == Phase::whole ? kLargestBlock : kThrea
   };
 
   Pack<T, N> loaded[kTurns];
-  auto source = team_walk<T, N>(x, row, first);
 #pragma unroll
   for (int turn = 0; turn < kTurns; ++turn)
-    if (turn * int(blockDim.x) < left) loaded[turn] = source.take();
+    if (turn * int(blockDim.x) < left) loaded[turn] = source.load();
 
   Measure<W> measure{-INFINITY, 0};
   if constexpr (phase == Phase::write) {
@@ -94,12 +133,12 @@ __global__ void __launch_bounds__(phase == Phase::whole ? kLargestBlock : kThrea
     if (threadIdx.x == 0) measures[block] = measure;
   } else {
     const W scale = 1 / measure.sum;
-    auto target = team_walk<T, N>(out, row, first);
+    PackedRow<T, N, Ragged> target(out, row, first);
     each_turn([&](int turn) {
       Pack<T, N> pack;
 #pragma unroll
       for (int k = 0; k < N; ++k) pack.at[k] = T(powers[turn][k] * scale);
-      target.take() = pack;
+      target.store(pack);
     });
   }
 }
@@ -117,21 +156,29 @@ __global__ void join_measures_kernel(Measure<W>* measures, unsigned chunks) {
   if (threadIdx.x == 0) *measures = {largest, sum};
 }
 
-template <typename T, int N>
+template <typename T, int N, bool Ragged>
 void launch_softmax(const Launch& on, const Matrix& out, const Matrix& x, const Allocate& allocate) {
   using W = Wide<T>;
-  const int64_t rows = x.size[0], packs = x.size[1] / N;
+  const int64_t rows = x.size[0], packs = Ragged ? ceil_div(x.size[1] + N - 1, N) : x.size[1] / N;
   if (packs <= kLargestBlock * kKeptPacks<T, N>) {
     const dim3 block = wide_teams_for(packs, kKeptPacks<T, N>);
-    softmax_rows_kernel<T, N, Phase::whole><<<blocks_for(rows, block.y), block, 0, on.stream>>>(out, x, nullptr, 1);
+    const unsigned blocks = blocks_for(rows, block.y);
+    softmax_rows_kernel<T, N, Ragged, Phase::whole><<<blocks, block, 0, on.stream>>>(out, x, nullptr, 1);
     return;
   }
   const unsigned chunks = blocks_for(packs, kThreads * kKeptPacks<T, N>), blocks = blocks_for(rows * chunks, 1);
   auto* const measures = allocate(blocks * sizeof(Measure<W>) / sizeof(T)).template as<Measure<W>>();
-  softmax_rows_kernel<T, N, Phase::measure><<<blocks, kThreads, 0, on.stream>>>(out, x, measures, chunks);
+  softmax_rows_kernel<T, N, Ragged, Phase::measure><<<blocks, kThreads, 0, on.stream>>>(out, x, measures, chunks);
   join_measures_kernel<<<rows, std::max(kWarp, power_of_two_for(chunks, kLargestBlock)), 0, on.stream>>>(measures,
                                                                                                          chunks);
-  softmax_rows_kernel<T, N, Phase::write><<<blocks, kThreads, 0, on.stream>>>(out, x, measures, chunks);
+  softmax_rows_kernel<T, N, Ragged, Phase::write><<<blocks, kThreads, 0, on.stream>>>(out, x, measures, chunks);
+}
+
+// Whether the rows are long, and each starts as far into a pack in one matrix as in the other.
+bool are_ragged_alike(const Matrix& a, const Matrix& b, Dtype dtype) {
+  constexpr int kLongRow = 2048;
+  return a.size[1] >= kLongRow && a.stride[1] == 1 && b.stride[1] == 1 && (a.as<char>() - b.as<char>()) % 16 == 0 &&
+         (a.stride[0] - b.stride[0]) * element_size(dtype) % 16 == 0;
 }
 
 template <typename W>
@@ -177,8 +224,10 @@ void softmax_columns(const Launch& on, Matrix out, Matrix x, const Allocate& all
   if (x.size[0] * x.size[1] == 0) return;
   out = transposed(out), x = transposed(x);
   const DeviceGuard guard(on.device);
-  dispatch_packs(on.dtype, is_packable(x, on.dtype) && is_packable(out, on.dtype), [&](auto zero, auto length) {
-    launch_softmax<decltype(zero), length>(on, out, x, allocate);
+  const bool packable = is_packable(x, on.dtype) && is_packable(out, on.dtype);
+  dispatch_packs(on.dtype, packable || are_ragged_alike(x, out, on.dtype), [&](auto zero, auto length) {
+    if (length == 1 || packable) return launch_softmax<decltype(zero), length, false>(on, out, x, allocate);
+    launch_softmax<decltype(zero), length, (length > 1)>(on, out, x, allocate);
   });
   check_launch("softmax_columns");
 }

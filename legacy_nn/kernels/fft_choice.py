@@ -4,7 +4,6 @@ So the same arguments take the same route on every run. The figures are microsec
 tenfold around any simple model, so these are near its best: the transform is chosen only where it is sure to pay.
 """
 
-from functools import lru_cache
 from typing import NamedTuple
 
 import torch
@@ -59,7 +58,6 @@ def is_twin_slower(imgs: Shape, filters: Shape, padding: tuple[int, int]) -> boo
     return positions * round_up(maps, 8) * channels * kh * kw < _TWIN_PER_PIXEL * pixels + _TWIN_PER_PAIR * pairs
 
 
-@lru_cache(maxsize=1024)
 def is_direct_quicker(
     imgs: Shape,
     filters: Shape,

@@ -12,6 +12,7 @@ from torch.compiler import is_dynamo_compiling
 from . import fft_operators
 from .fft_passes import Direct, Passes, Spectra, check_shapes, gradients, passes_for, without_kernels
 from .fft_plan import WORKSPACE
+from .fft_shortcut import is_plain
 from .operators import is_exported, is_transformed
 from .writing import is_recorded
 
@@ -39,12 +40,15 @@ def fft_conv(
         (N, F, H + 2·pad_y - kh + 1, W + 2·pad_x - kw + 1).
     """
     padding, workspace = _as_pair(padding), int(workspace)
+    is_eager = not (is_dynamo_compiling() or is_transformed())
+    if is_eager and is_plain(imgs, filters, bias, padding, workspace):
+        return F.conv2d(imgs, filters, bias, 1, padding).contiguous()
     check_shapes(imgs, filters, bias, padding)
-    if is_transformed():
+    if not is_eager and is_transformed():
         if is_exported():
             return F.conv2d(imgs, filters, bias, padding=padding)
         return without_kernels(imgs, filters, bias, padding, workspace)
-    if is_dynamo_compiling():
+    if not is_eager:
         return fft_operators.fft_conv(imgs, filters, bias, padding, workspace)
     passes = passes_for(imgs, filters, padding, workspace)
     if passes is None:
@@ -55,6 +59,8 @@ def fft_conv(
 
 
 def _as_pair(padding: Any) -> tuple[int, int]:
+    if type(padding) is int:
+        return padding, padding
     try:
         pad_y, pad_x = map(operator.index, padding if isinstance(padding, Sequence) else (padding, padding))
     except (TypeError, ValueError):

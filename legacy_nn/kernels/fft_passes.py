@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from typing import NamedTuple
 
 import torch
@@ -14,7 +14,7 @@ from torch import Tensor
 from ..functional import fft_conv as twin
 from .checks import check_alike, check_rank, check_shape
 from .extension import Launch, cuda, has_kernels, in_type, launch_for
-from .fft_choice import is_direct_quicker, is_twin_slower
+from .fft_choice import Shape, is_direct_quicker, is_twin_slower
 from .fft_plan import Plan, Tiling, choose_plan, tile_count
 from .precision import cudnn_without_tf32, is_precise
 
@@ -59,14 +59,33 @@ def plan_for(imgs: Tensor, filters: Tensor, padding: tuple[int, int], workspace:
 
 
 def passes_for(
-    imgs: Tensor, filters: Tensor, padding: tuple[int, int], workspace: int, backward: bool = False
+    imgs: Tensor,
+    filters: Tensor,
+    padding: tuple[int, int],
+    workspace: int,
+    backward: bool = False,
+    precise: bool = False,
 ) -> Passes | Direct | None:
     """The quickest way on a GPU through one direction, or None if `without_kernels` has to serve the arguments."""
     if not (can_run(imgs) and (on := launch_for(imgs))):
         return None
-    shapes, precise = (imgs.shape, filters.shape), is_precise(imgs.dtype)
-    plan = choose_plan(*shapes, padding, workspace, _sizes(on[0]))
-    if is_direct_quicker(*shapes, padding, plan, imgs.dtype, precise, backward):
+    precise = precise or is_precise(imgs.dtype)
+    return _passes(on, imgs.shape, filters.shape, padding, workspace, imgs.dtype, precise, backward)
+
+
+@lru_cache(maxsize=1024)
+def _passes(
+    on: Launch,
+    imgs: Shape,
+    filters: Shape,
+    padding: tuple[int, int],
+    workspace: int,
+    dtype: torch.dtype,
+    precise: bool,
+    backward: bool,
+) -> Passes | Direct | None:
+    plan = choose_plan(imgs, filters, padding, workspace, _sizes(on[0]))
+    if is_direct_quicker(imgs, filters, padding, plan, dtype, precise, backward):
         return Direct(padding, precise)
     return plan and Passes(on, plan, padding, precise)
 

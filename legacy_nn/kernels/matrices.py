@@ -16,6 +16,8 @@ from .writing import aligned, apart, is_recorded, launch_into
 _NARROW = 16
 # PyTorch has a softmax for each short length, which is quicker than our general one.
 _SHORT_COLUMN = 32
+# Down such columns of a row-major matrix, PyTorch's softmax takes longer than ours does with two transpositions.
+_DEEP, _LARGE = 512, 2**20
 # `argmax_columns` gives each column to one block, so a few long columns would leave the card idle.
 _FEW_COLUMNS, _LONG_COLUMN = 512, 2**14
 
@@ -30,9 +32,9 @@ def _widened(x: Tensor) -> Tensor:
 
 
 def _crosses(x: Tensor, out: Tensor) -> bool:
-    """Whether one is row-major and the other column-major, so that no order of access suits both."""
+    """Whether one is row-major and the other column-major, and both so wide that no order of access suits both."""
     (down, across), (out_down, out_across) = x.stride(), out.stride()
-    return (down < across) != (out_down < out_across) and down * across > 0 and min(x.shape) > 1
+    return (down < across) != (out_down < out_across) and down * across > 0 and min(x.shape) >= _NARROW
 
 
 def stock(function: Callable[..., Tensor], out: Tensor, *operands: Any, **options: Any) -> None:
@@ -64,7 +66,7 @@ def fused(formula: Callable[..., Any], outputs: Sequence[Tensor], inputs: Sequen
 def copy(out: Tensor, x: Tensor) -> Tensor:
     if not _crosses(x, out):
         fused(formulas.identity, [out], [x])
-    elif min(x.shape) >= _NARROW and (on := launch_into(out, x)):
+    elif on := launch_into(out, x):
         cuda.copy_across(on, out, apart(x, out))
     else:
         out.copy_(apart(x, out))
@@ -96,13 +98,14 @@ def softmax(out: Tensor, x: Tensor) -> None:
         torch.softmax(apart(x, out).t(), 1, out=out.t())  # type: ignore[call-overload]
     elif on and out.stride(0) == 1:
         cuda.softmax_columns(on, out, aligned(x, out) if x.stride(0) == 1 else copy(out, x))
-    elif on and x.stride(0) == 1:
+    elif on and (x.stride(0) == 1 or (x.shape[0] >= _DEEP and x.numel() >= _LARGE)):
         softmax(result := empty(x, *x.shape), x)
         copy(out, result)
     elif on and out.is_contiguous():
         torch.softmax(apart(x, out), 0, out=out)  # type: ignore[call-overload]
     else:
-        out.copy_(x.softmax(0))
+        # Along its last dimension PyTorch sums in several lanes, which keeps a long column accurate.
+        out.copy_(x.t().softmax(1).t() if x.stride(0) == 1 else x.softmax(0))
 
 
 def argmax(x: Tensor) -> Tensor:
@@ -121,6 +124,8 @@ def total(x: Tensor, squared: bool) -> float:
     if is_dense and (on := launch_for(x)):
         return cuda.total(on, x, squared)
     wide = torch.promote_types(x.dtype, torch.float32)
+    if not squared and x.is_cuda and 1 in x.stride() and x.shape[along := x.stride().index(1)] >= _DEEP:
+        x = x.sum(along, dtype=wide)  # PyTorch reads a matrix with gaps in packs only when it sums its lines.
     return (x.to(wide).square() if squared else x).sum(dtype=wide).item()
 
 

@@ -25,10 +25,16 @@ def is_precise(dtype: torch.dtype) -> bool:
     return dtype is torch.float64
 
 
+def cudnn_rounds() -> bool:
+    """Whether cuDNN may use TF32."""
+    with _changing:
+        return bool(getattr(_CUDNN, _SETTING) == _TF32)
+
+
 @contextmanager
 def cudnn_without_tf32() -> Iterator[None]:
     with _changing:
-        allowed = getattr(_CUDNN, _SETTING) == _TF32
+        allowed = cudnn_rounds()
         if allowed:
             setattr(_CUDNN, _SETTING, _FULL)
         try:

@@ -88,6 +88,36 @@ def test_softmax_of_any_length(rows, device):
     torch.testing.assert_close(wrap(x).softmax().tensor, x.double().softmax(0).float(), rtol=1e-4, atol=1e-30)
 
 
+@pytest.mark.gpu
+@every_dtype
+@pytest.mark.parametrize("layout", ["row-major", "padded rows", "misaligned"])
+@pytest.mark.parametrize("rows", [2049, 32_767, 32_768, 40_003])
+def test_softmax_of_columns_that_start_within_a_pack(rows, layout, dtype):
+    x, r = (laid_out(torch.randn(9, rows).mul(3).to("cuda", dtype), layout).t() for _ in range(2))
+    x[[0, -1]] += 12
+    assert_near(wrap(x).softmax(wrap(r)).tensor, x.double().softmax(0), TOLERANCE[dtype])
+    assert gaps_are_untouched(r)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("layout", ["row-major", "padded rows"])
+@pytest.mark.parametrize("shape", [(600, 1801), (400_001, 3)])
+def test_softmax_and_sum_of_a_deep_row_major_matrix(shape, layout):
+    x = laid_out(torch.randn(shape, device="cuda").add(1), layout)
+    want = x.double().softmax(0)
+    assert wrap(x).sum() == pytest.approx(x.double().sum().item(), rel=1e-6)
+    assert_near(wrap(x).softmax(wrap(x)).tensor, want, 1e-5)
+    assert gaps_are_untouched(x)
+
+
+@every_dtype
+@pytest.mark.parametrize("shape", [(5003, 2), (5003, 3), (2500, 15), (3, 5003), (15, 2500)])
+def test_narrow_matrices_that_lie_across_their_result(shape, dtype, device):
+    x = torch.randn(shape).to(device, dtype)
+    assert torch.equal(wrap(x).relu().tensor, x.relu())
+    assert torch.equal(wrap(x.t()).relu(wrap(x.new_empty(shape[::-1]))).tensor, x.t().relu())
+
+
 @every_dtype
 def test_sums_keep_their_precision(dtype, device):
     x = torch.rand(600, 500).to(device, dtype)

@@ -167,6 +167,17 @@ def test_the_direct_route(wanted, device, monkeypatch):
 
 
 @pytest.mark.gpu
+def test_a_plain_convolution_is_left_to_pytorch_only_without_tf32(monkeypatch):
+    monkeypatch.setattr(kernel, "is_direct_quicker", lambda *_: True)
+    imgs, filters, bias = random_leaves("cuda", 2, 3, 12, 11, 4, 5, 3)
+    assert "Convolution" in ops.fft_conv(imgs, filters, bias=bias).grad_fn.name()
+    with pytest.raises(ValueError, match="fft_conv: bias"):
+        ops.fft_conv(imgs, filters, bias=bias[:1])
+    torch.backends.cudnn.allow_tf32 = True
+    assert "FftConv" in ops.fft_conv(imgs, filters).grad_fn.name()
+
+
+@pytest.mark.gpu
 def test_replays_in_a_cuda_graph():
     imgs, filters, _ = (leaf.detach() for leaf in random_leaves("cuda", 2, 3, 20, 20, 4, 5, 5))
     ops.fft_conv(imgs, filters)
