@@ -36,7 +36,10 @@ struct Scratch {
 
 void bind_sums(py::module_& module) {
   module.def("sum_along", [](const Launch& on, py::handle a, Matrix b, int dim, Vector out, double scale, bool add) {
-    sum_along(on, a.cast<Matrix>(), b, dim, out, scale, add, Scratch{a});
+    sum_along(on, a.cast<Matrix>(), b, dim, out, scale, add ? Writing::adding : Writing::setting, Scratch{a});
+  });
+  module.def("wide_sums", [](const Launch& on, py::handle a, Matrix b, int dim, Vector out) {
+    sum_along(on, a.cast<Matrix>(), b, dim, out, 1, Writing::widely, Scratch{a});
   });
   module.def("total", &total, py::call_guard<py::gil_scoped_release>());
 }
@@ -52,7 +55,7 @@ void bind_shortcuts(py::module_& module) {
            })
       .def("sum_along", [](const Shortcuts& self, py::handle a, int dim, py::handle out, double scale) {
         const auto call = self.prepare(a, out, 1 - dim, out);
-        if (call) sum_along(call->on, call->matrix, {}, dim, call->vector, scale, false, Scratch{a});
+        if (call) sum_along(call->on, call->matrix, {}, dim, call->vector, scale, Writing::setting, Scratch{a});
         return bool(call);
       });
 }

@@ -46,6 +46,13 @@ enum class Phase { whole, measure, write };
 template <typename T, int N>
 constexpr int kKeptPacks = N > 1 ? 4 : sizeof(T) == 8 ? 8 : 16;
 
+// In half precision the exact exponential would take longer than memory does, and its last bits are rounded away.
+template <typename T>
+__device__ __forceinline__ Wide<T> power(Wide<T> exponent) {
+  if constexpr (sizeof(T) == 2) return __expf(exponent);
+  return exp(exponent);
+}
+
 // A row in aligned packs. If it is `Ragged`, the first and the last may reach beyond it, and read as -inf there.
 template <typename T, int N, bool Ragged>
 struct PackedRow {
@@ -125,7 +132,7 @@ __global__ void __launch_bounds__(phase == Phase::whole ? kLargestBlock : kThrea
   W powers[kTurns][N], sum = 0;
   each_turn([&](int turn) {
 #pragma unroll
-    for (int k = 0; k < N; ++k) sum += powers[turn][k] = exp(W(loaded[turn].at[k]) - shift);
+    for (int k = 0; k < N; ++k) sum += powers[turn][k] = power<T>(W(loaded[turn].at[k]) - shift);
   });
   if constexpr (phase != Phase::write) measure.sum = team_sum(sum);
 

@@ -31,12 +31,16 @@ template <typename T, typename W = Wide<T>>
 struct Sink {
   Vector out;
   W scale;
-  bool accumulate;
+  Writing writing;
   W* parts;  // (sums, gridDim.y), or null if they are not split
 
   __device__ void finish(int64_t index, W sum) const {
-    T& result = static_cast<T*>(out.address)[index * out.stride[0]];
-    result = T(accumulate ? W(result) + scale * sum : scale * sum);
+    if (writing == Writing::widely) {
+      static_cast<W*>(out.address)[index * out.stride[0]] = scale * sum;
+    } else {
+      T& result = static_cast<T*>(out.address)[index * out.stride[0]];
+      result = T(writing == Writing::adding ? W(result) + scale * sum : scale * sum);
+    }
   }
   __device__ void put(int64_t index, W sum) const {
     if (!parts) return finish(index, sum);
@@ -228,7 +232,7 @@ bool is_peelable(const Matrix& a, const Matrix& b, Dtype dtype) {
 
 }  // namespace
 
-void sum_along(const Launch& on, Matrix a, Matrix b, int dim, Vector out, double scale, bool accumulate,
+void sum_along(const Launch& on, Matrix a, Matrix b, int dim, Vector out, double scale, Writing writing,
                const Allocate& allocate) {
   if (out.size[0] == 0) return;
   if (is_column_major(a)) a = transposed(a), b = transposed(b), dim = 1 - dim;
@@ -236,7 +240,7 @@ void sum_along(const Launch& on, Matrix a, Matrix b, int dim, Vector out, double
   const bool packable = is_packable(a, on.dtype) && is_packable(b, on.dtype);
   dispatch_packs(on.dtype, packable || (dim == 1 && is_peelable(a, b, on.dtype)), [&](auto zero, auto length) {
     using T = decltype(zero);
-    const Sink<T> sink{out, Wide<T>(scale), accumulate, nullptr};
+    const Sink<T> sink{out, Wide<T>(scale), writing, nullptr};
     (b ? launch_sums<T, length, true> : launch_sums<T, length, false>)(on, a, b, dim, sink, allocate);
   });
   check_launch("sum_along");
@@ -255,7 +259,7 @@ double total(const Launch& on, Matrix dense, bool squared) {
   dispatch_floating(on.dtype, [&](auto zero) {
     using T = decltype(zero);
     constexpr int N = 16 / sizeof(T);
-    const Sink<T> sink{{}, 1, false, static_cast<Wide<T>*>(host)};
+    const Sink<T> sink{{}, 1, Writing::setting, static_cast<Wide<T>*>(host)};
     const auto [grid, block, part] = plan_rows<N>(line);
     const auto sum_kernel = squared ? sum_rows_kernel<T, N, true> : sum_rows_kernel<T, N, false>;
     sum_kernel<<<grid, block, 0, on.stream>>>(line, line, part, sink);

@@ -23,6 +23,8 @@ def spherical_layer(kind):
 
 
 LAYERS = {
+    # What `torch.compile` takes on the host for any module.
+    "Tanh, 8 values": lambda: (nn.Tanh(), (1, 8)),
     "FFT layer, small 5x5": partial(fft_layer, "small 5x5"),
     "FFT layer, large 9x9": partial(fft_layer, "large 9x9"),
     "spherical conv, large": partial(spherical_layer, "conv"),

@@ -47,7 +47,7 @@ class Execution:
             outputs = self._graph_for(arguments, fields, kept)(arguments)
             results, keeps = copies(outputs[: program.result_count]), self._kept
         else:
-            arguments = [argument.detach().contiguous() for argument in arguments]
+            arguments = [(x.detach() if x.requires_grad else x).contiguous() for x in arguments]
             outputs = program.function(*arguments, *self._residents(fields, kept))
             results, keeps = list(outputs[: program.result_count]), outputs[call.output_count :]
             if keeps:

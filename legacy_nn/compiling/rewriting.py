@@ -17,7 +17,6 @@ aten = torch.ops.aten
 _VIEWS = (aten.view.default, aten._unsafe_view.default, aten.reshape.default)
 # For smaller filters, leaving channels-last and coming back costs more than the transform saves.
 _SMALLEST_FFT_FILTER = 25
-_PATCHES = 1
 # Their results depend on the layout of their input.
 _STRIDED = (aten.as_strided.default, aten.as_strided_scatter.default)
 
@@ -121,12 +120,12 @@ def _through_fft(node: fx.Node) -> None:
 
 
 def _patches_pay(node: fx.Node) -> bool:
-    """Whether the images' patches are so few that cutting them out costs less than rearranging the filters."""
+    """Whether all patches together are smaller than the filters, and so cheaper to copy into channels-last."""
     _, filters, _, _, padding, _, transposed, _, groups = _operands(node)
     output, filters = node.meta["val"], filters.meta["val"]
     if not output.is_cuda or output.dim() != 4 or len(padding) != 2 or transposed or groups != 1:
         return False
-    return filters.shape[2:].numel() > 1 and output.numel() <= _PATCHES * len(filters) ** 2
+    return filters.shape[2:].numel() > 1 and output.numel() <= len(filters) ** 2
 
 
 def _over_patches(node: fx.Node) -> None:

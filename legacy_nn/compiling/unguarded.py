@@ -18,7 +18,7 @@ class Unguarded:
     """
 
     def __init__(self, function: Function, options: dict[str, Any]) -> None:
-        self._options = options
+        self._options = {name.replace("-", "_"): value for name, value in options.items()}
         self._guarded = torch.compile(function, dynamic=False, backend=self._backend)
         # While the first call runs, each compiled graph that it reaches, with its arguments and results.
         self._runs: list[tuple[Function, Sequence[Tensor], Sequence[Tensor]]] = []
@@ -50,4 +50,5 @@ class Unguarded:
             origins = {id(tensor): position for position, tensor in enumerate([*arguments, *made])}
             if all(id(tensor) in positions for tensor in given) and all(id(tensor) in origins for tensor in results):
                 self._direct = compiled, [positions[id(x)] for x in given], [origins[id(x)] for x in results]
+                del self._guarded  # Dynamo's cache refers back to this object, where the collector cannot see it.
         return results

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from ..functional import cumat as formulas
 from ..functional.patches import Axis
-from .extension import cuda, launch_for
+from .extension import cuda, in_type, launch_for
 from .writing import aligned, apart, is_recorded, launch_into
 
 # A narrower matrix would leave most of each square tile of `copy_across` empty.
@@ -120,13 +120,16 @@ def argmax(x: Tensor) -> Tensor:
 
 def total(x: Tensor, squared: bool) -> float:
     """The sum of the elements, or of their squares."""
-    is_dense = x.is_contiguous() or x.stride() == (1, x.shape[0])
-    if is_dense and (on := launch_for(x)):
+    wide = torch.float64 if x.dtype is torch.float64 else torch.float32
+    if not (on := launch_for(x)):
+        return (x.to(wide).square() if squared else x).sum(dtype=wide).item()
+    if x.is_contiguous() or x.stride() == (1, x.shape[0]):
         return cuda.total(on, x, squared)
-    wide = torch.promote_types(x.dtype, torch.float32)
-    if not squared and x.is_cuda and 1 in x.stride() and x.shape[along := x.stride().index(1)] >= _DEEP:
-        x = x.sum(along, dtype=wide)  # PyTorch reads a matrix with gaps in packs only when it sums its lines.
-    return (x.to(wide).square() if squared else x).sum(dtype=wide).item()
+    # With gaps, the sums along its longer side come first.
+    along = int(x.shape[1] > x.shape[0])
+    sums = x.new_empty(x.shape[1 - along], 1, dtype=wide)
+    cuda.wide_sums(on, x, x if squared else None, along, sums)
+    return cuda.total(in_type(on, wide), sums, False)
 
 
 def slide(

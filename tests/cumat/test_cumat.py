@@ -125,6 +125,15 @@ def test_sums_keep_their_precision(dtype, device):
     assert wrap(x[:, ::2]).l2() == pytest.approx(x[:, ::2].double().norm().item(), rel=1e-6)
 
 
+@every_dtype
+@every_layout
+@pytest.mark.parametrize("shape", [(3, 70_001), (70_001, 3), (1, 9), (0, 4)])
+def test_sums_of_matrices_with_gaps(shape, dtype, layout, device):
+    x = laid_out(torch.rand(shape).add(1).to(device, dtype), layout)
+    assert wrap(x).sum() == pytest.approx(x.double().sum().item(), rel=1e-5)
+    assert wrap(x).l2() == pytest.approx(x.double().norm().item(), rel=1e-5)
+
+
 def test_special_values(device):
     x = wrap(torch.tensor([[math.nan, math.inf, -math.inf, -2]], device=device))
     assert x.relu().tensor.tolist() == [[0, math.inf, 0, 0]]
