@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Collection, Hashable, Mapping
 from functools import cached_property
 from itertools import chain, repeat
-from operator import is_
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
 from torch import Tensor
 
 from ..nn.core import withheld
@@ -83,33 +84,37 @@ class Fields:
         self._written = [(vars(root), _WRITTEN_BY_CALLS.union(CARRIED if carries_state(root) else ()))]
         self._written += [(vars(layer), frozenset(CARRIED)) for layer in self.states.layers if layer is not root]
         self.modes = [vars(layer).get("train") for layer in self.layers]
+        self._contiguous = [tensor for tensor in self._originals if tensor.is_contiguous()]
+        self._strided = [tensor for tensor in self._originals if not tensor.is_contiguous()]
+        # Holding the members keeps their addresses from being used again.
         self._members = self._present_members()
+        self._identities = self._members.tobytes()
         self._geometry = self._present_geometry()
         self.addresses = self._geometry[0]
 
     def are_current(self) -> bool:
         """Whether nothing but the values of tensors has changed."""
-        members = self._present_members()
         return (
-            len(members) == len(self._members)
-            and all(map(is_, members, self._members))
+            self._present_members().tobytes() == self._identities
             and self._present_geometry() == self._geometry
+            and all(map(Tensor.is_contiguous, self._contiguous))
         )
 
     @cached_property
     def parameters(self) -> Parameters:
         return Parameters(self.layers)
 
-    def _present_members(self) -> list[Any]:
-        root = self.layers[0]
+    def _present_members(self) -> NDArray[np.object_]:
+        """An array, whose bytes are the objects' addresses. Comparing those is the quickest test of identity."""
         own = [value for fields, written in self._written for name, value in fields.items() if name not in written]
+        own.append(_is_switched_off(self.layers[0]))
         modules = map(dict.get, self._nodes, repeat("module"))
-        return list(chain(own, [_is_switched_off(root)], map(type, self.layers), modules, *self._tables, *self._inner))
+        return np.fromiter(chain(own, map(type, self.layers), modules, *self._tables, *self._inner), object)
 
     def _present_geometry(self) -> tuple[list[Any], ...]:
         return (
             [*map(Tensor.data_ptr, self._originals), *map(Tensor.data_ptr, self._gradients)],
-            [*map(Tensor.size, self._originals), *map(Tensor.stride, self._originals)],
+            [*map(Tensor.size, self._originals), *map(Tensor.stride, self._strided)],
             [*map(len, self._tables), *map(list, self.storages)],
         )
 

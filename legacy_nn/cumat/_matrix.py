@@ -229,7 +229,7 @@ class CuMat(Arithmetic, Images):
         vector = self._operand("mat_vec_mul", "b", b, shape[::-1] if flipped else shape)
         out = self._result("mat_vec_mul", given)
         factors = (vector.t() if flipped else vector).expand_as(self.tensor)
-        matrices.fused(formulas.product, [out.tensor], [self.tensor, factors])
+        matrices.scale(out.tensor, self.tensor, factors)
         return out
 
     def vec_to_mat(self, r: CuMat | int) -> CuMat:

@@ -63,6 +63,16 @@ def fused(formula: Callable[..., Any], outputs: Sequence[Tensor], inputs: Sequen
     cuda.elementwise(on, formula.__name__, [*outputs, *inputs], scalars, seed)
 
 
+def scale(out: Tensor, x: Tensor, factors: Tensor) -> None:
+    """`out = x * factors`."""
+    # Short lines with gaps between them leave memory's sectors half written, and there PyTorch's kernel is quicker.
+    line, step = (out.shape[0], out.stride(1)) if out.stride(0) == 1 else (out.shape[1], out.stride(0))
+    if line < min(step, _NARROW):
+        stock(torch.mul, out, x, factors)
+    else:
+        fused(formulas.product, [out], [x, factors])
+
+
 def copy(out: Tensor, x: Tensor) -> Tensor:
     if not _crosses(x, out):
         fused(formulas.identity, [out], [x])

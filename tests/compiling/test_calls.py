@@ -141,6 +141,7 @@ CHANGES = {
     "replaced": lambda model: setattr(model.get(1), "weight", model.get(1).weight * 2),
     "new gradient": lambda model: setattr(model.get(1), "gradWeight", model.get(1).weight * 0),
     "transposed": lambda model: model.layer("5.1.1").weight.t_(),
+    "data transposed": lambda model: setattr(model.layer("5.1.1").weight, "data", model.layer("5.1.1").weight.t()),
     "shared": share_with_another,
     "setting": lambda model: model.get(4).setp(0.75),
     "no bias": lambda model: model.get(1).noBias(),
