@@ -59,18 +59,12 @@ def plan_for(imgs: Tensor, filters: Tensor, padding: tuple[int, int], workspace:
 
 
 def passes_for(
-    imgs: Tensor,
-    filters: Tensor,
-    padding: tuple[int, int],
-    workspace: int,
-    backward: bool = False,
-    precise: bool = False,
+    imgs: Tensor, filters: Tensor, padding: tuple[int, int], workspace: int, backward: bool = False
 ) -> Passes | Direct | None:
     """The quickest way on a GPU through one direction, or None if `without_kernels` has to serve the arguments."""
     if not (can_run(imgs) and (on := launch_for(imgs))):
         return None
-    precise = precise or is_precise(imgs.dtype)
-    return _passes(on, imgs.shape, filters.shape, padding, workspace, imgs.dtype, precise, backward)
+    return _passes(on, imgs.shape, filters.shape, padding, workspace, imgs.dtype, is_precise(imgs.dtype), backward)
 
 
 @lru_cache(maxsize=1024)

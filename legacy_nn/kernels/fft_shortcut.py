@@ -19,15 +19,14 @@ def is_plain(imgs: Any, filters: Any, bias: Any, padding: tuple[int, int], works
     if not (isinstance(imgs, Tensor) and imgs.is_cuda and isinstance(filters, Tensor)):
         return False
     device, dtype = imgs.get_device(), imgs.dtype
-    if not (dtype is filters.dtype is torch.float32 and filters.get_device() == device):
+    if not (dtype is filters.dtype is torch.float32 and filters.get_device() == device and is_precise(dtype)):
         return False
-    if not _is_direct(
-        device, imgs.shape, filters.shape, padding, workspace, imgs.requires_grad or filters.requires_grad
-    ):
+    is_trained = imgs.requires_grad or filters.requires_grad
+    if not _is_direct(device, imgs.shape, filters.shape, padding, workspace, is_trained):
         return False
     if bias is not None:
         check_shapes(imgs, filters, bias, padding)
-    return not cudnn_rounds() and is_precise(dtype) and not torch.is_autocast_enabled("cuda")
+    return not cudnn_rounds() and not torch.is_autocast_enabled("cuda")
 
 
 @lru_cache(maxsize=1024)
@@ -37,5 +36,5 @@ def _is_direct(
     one = torch.empty((), dtype=torch.float32, device=f"cuda:{device}")
     given = one.expand(imgs), one.expand(filters)
     check_shapes(*given, None, padding)
-    routes = (passes_for(*given, padding, workspace, backward, precise=True) for backward in {False, is_trained})
+    routes = (passes_for(*given, padding, workspace, backward) for backward in {False, is_trained})
     return all(isinstance(route, Direct) for route in routes)

@@ -146,16 +146,22 @@ class LanguageModel(_Net):
     def parameters(self) -> tuple[list[Tensor], list[Tensor]]:
         return self.net.parameters()
 
-    def _stepper(self) -> Any:
-        """A compiled `net` clears and steps all its parameters in one launch."""
+    def _together(self) -> Any:
+        """The parameters of a compiled `net`, if one launch can clear or step them all."""
         is_stock = type(self).parameters is LanguageModel.parameters and "parameters" not in vars(self)
-        return self.net if is_stock and self.net._py_compiled else super()
+        return is_stock and self.net._py_compiled and self.net._py_compiled.parameters()
 
     def zeroGradParameters(self) -> None:
-        self._stepper().zeroGradParameters()
+        if together := self._together():
+            together.zero()
+        else:
+            super().zeroGradParameters()
 
     def updateParameters(self, learningRate: float) -> None:
-        self._stepper().updateParameters(learningRate)
+        if together := self._together():
+            together.step(learningRate)
+        else:
+            super().updateParameters(learningRate)
 
     def reset(self, stdv: float | None = None) -> LanguageModel:
         self.net.reset(stdv)
