@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import torch
 from torch import Tensor, fx
 
-Function = Callable[..., Sequence[Tensor]]
+from .checking import Function
 
 
 class Unguarded:

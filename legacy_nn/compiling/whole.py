@@ -210,7 +210,7 @@ class Whole:
     def _repeat_uncompiled(self, latest: _Latest) -> None:
         """Leave in the layers what the latest calls would have left there, for a backward that was not recorded."""
         self._latest, module, states = None, self._module, latest.fields.states
-        edits = states.written_since(latest.states[1])
+        present, edits = states.fields(), states.written_since(latest.states[1])
         states.restore(latest.states[0])
         with ExitStack() as stack:
             for layer, mode in zip(latest.fields.layers, latest.fields.modes, strict=True):
@@ -219,8 +219,7 @@ class Whole:
             input = overwriting.as_of(latest.input, latest.time)
             output = autodiff.replayed(module.updateOutput, input, latest.generator_state)
         if _versions(latest.output) == latest.versions and not _agree(output, latest.output):
-            states.restore(latest.states[1])
-            states.write(edits)
+            states.restore(present)
             _withhold_inside(latest.fields)
             module.output = None
             raise ValueError(

@@ -12,6 +12,7 @@ if hasattr(torch.backends.cudnn, "conv"):
 else:
     _CUDNN, _SETTING, _TF32, _FULL = torch.backends.cudnn, "allow_tf32", True, False  # type: ignore[assignment]
 
+_USERS = torch.backends.cuda.matmul, _CUDNN, _CUDNN if _CUDNN is torch.backends.cudnn else torch.backends.cudnn.rnn
 _changing = threading.RLock()
 
 
@@ -23,6 +24,11 @@ def is_precise(dtype: torch.dtype) -> bool:
     if dtype is torch.float32:
         return bool(getattr(torch.backends.cuda.matmul, _SETTING) != _TF32)
     return dtype is torch.float64
+
+
+def tf32_settings() -> list[object]:
+    """Those for matrix products, convolutions and recurrent layers."""
+    return [getattr(user, _SETTING) for user in _USERS]
 
 
 def cudnn_rounds() -> bool:
