@@ -1,11 +1,10 @@
 """One rule on every route: forward is Torch7's, overwrites included, and backward is the gradient of that forward."""
 
-import io
 import runpy
 
 import pytest
 import torch
-from making import chain, fork
+from making import chain, fork, saved_and_loaded
 from nests import random_nest
 from torch.testing import assert_close
 
@@ -45,12 +44,6 @@ def for_the_second_time(model, x, gradOutput):
     return model.backward(x, gradOutput)
 
 
-def saved_again(model):
-    file = io.BytesIO()
-    legacy_nn.save(file, model)
-    return legacy_nn.load(io.BytesIO(file.getvalue()))
-
-
 def check_legacy(model, x, gradOutput, backward, seed):
     given = x.clone()
     model.zeroGradParameters()
@@ -87,7 +80,7 @@ def test_legacy_gradients_of_random_nests(seeds, backward, doubles):
 def test_gradients_of_random_nests_that_were_saved(seeds, doubles):
     for seed in seeds:
         model, x, gradOutput = random_nest(seed)
-        check_legacy(saved_again(model), x, gradOutput, in_one_call, seed)
+        check_legacy(saved_and_loaded(model), x, gradOutput, in_one_call, seed)
 
 
 @pytest.mark.parametrize("seeds", SEEDS, ids=str)

@@ -5,8 +5,7 @@ import pickle
 
 import pytest
 import torch
-from compiled_cases import is_compiled, saved_and_loaded
-from making import chain, filled, fork
+from making import chain, filled, fork, is_compiled, saved_and_loaded
 
 import legacy_nn
 from legacy_nn import nn, optim

@@ -2,8 +2,7 @@
 
 import pytest
 import torch
-from compiled_cases import is_compiled, saved_and_loaded
-from making import chain
+from making import chain, is_compiled, saved_and_loaded
 
 import legacy_nn
 from legacy_nn import nn

@@ -1,20 +1,12 @@
 """The methods that dpnn gives every module. tests/data/lua/scripts has their numbers from Torch7."""
 
-import io
-
 import pytest
 import torch
+from making import saved_and_loaded
 
-import legacy_nn
 from legacy_nn import nn
 
 pytestmark = pytest.mark.usefixtures("doubles")
-
-
-def saved_and_loaded(model):
-    legacy_nn.save(file := io.BytesIO(), model)
-    file.seek(0)
-    return legacy_nn.load(file)
 
 
 def with_gradients_of_one(*layers):

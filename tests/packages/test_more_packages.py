@@ -1,13 +1,12 @@
 """What no recording covers in bnn, mc-cnn and nnx."""
 
-import io
 import itertools
 import math
 
 import pytest
 import torch
 import torch.nn.functional as F
-from making import chain, fork
+from making import chain, fork, saved_and_loaded
 from torch.testing import assert_close
 
 import legacy_nn
@@ -15,15 +14,9 @@ from legacy_nn import nn
 from legacy_nn.packages import bnn, mc_cnn
 
 
-def reloaded(value):
-    file = io.BytesIO()
-    legacy_nn.save(file, value)
-    return legacy_nn.load(io.BytesIO(file.getvalue()))
-
-
 def test_a_binarised_convolution_uses_the_signs_and_the_mean_magnitude(device):
     real, x = nn.SpatialConvolution(16, 3, 2, 3), torch.randn(16, 5, 6)
-    layer = reloaded(bnn.SpatialConvolution(16, 3, 2, 3, 2, 1, 1, 0).binarise(real)).to(device, torch.float64)
+    layer = saved_and_loaded(bnn.SpatialConvolution(16, 3, 2, 3, 2, 1, 1, 0).binarise(real)).to(device, torch.float64)
     signs = F.conv2d(F.pad(x.sign(), (1, 1), value=-1), real.weight.sign(), stride=(1, 2))
     expected = signs * real.weight.abs().mean((1, 2, 3)).view(3, 1, 1)
     assert_close(layer.forward(x.to(device, torch.float64)).float().cpu(), expected)
@@ -45,7 +38,7 @@ def test_margin2_compares_each_match_with_its_mismatch(power, loss, slope):
 
 
 def test_stereo_join_says_how_to_get_rid_of_it():
-    model, x = reloaded(chain(mc_cnn.Normalize2(), mc_cnn.StereoJoin(5))), torch.ones(2, 1, 1, 1)
+    model, x = saved_and_loaded(chain(mc_cnn.Normalize2(), mc_cnn.StereoJoin(5))), torch.ones(2, 1, 1, 1)
     with pytest.raises(legacy_nn.LayerError, match=r"model.remove\(\)"):
         model.forward(x)
     model.remove()
@@ -53,9 +46,9 @@ def test_stereo_join_says_how_to_get_rid_of_it():
 
 
 def test_mc_cnns_log_softmax_keeps_its_constant():
-    output = reloaded(mc_cnn.SpatialLogSoftMax(2)).forward(torch.ones(2, 1, 1))
+    output = saved_and_loaded(mc_cnn.SpatialLogSoftMax(2)).forward(torch.ones(2, 1, 1))
     assert_close(output, torch.full((2, 1, 1), -math.log(4)))
-    assert type(reloaded(nn.SpatialLogSoftMax())) is not mc_cnn.SpatialLogSoftMax
+    assert type(saved_and_loaded(nn.SpatialLogSoftMax())) is not mc_cnn.SpatialLogSoftMax
 
 
 def ctc_by_enumeration(scores, labels):
@@ -70,14 +63,17 @@ def test_ctc_sums_over_the_alignments(layout, device):
     total = ctc_by_enumeration(scores[:, 0], labels[0]) + ctc_by_enumeration(scores[:3, 1], labels[1])
     total.backward()
     laid_out = {"time first": lambda x: x, "batch first": lambda x: x.transpose(0, 1), "flat": lambda x: x.view(8, 3)}
-    criterion, x = reloaded(nn.CTCCriterion(layout == "batch first")), laid_out[layout](scores.detach()).to(device)
+    criterion, x = (
+        saved_and_loaded(nn.CTCCriterion(layout == "batch first")),
+        laid_out[layout](scores.detach()).to(device),
+    )
     assert criterion.forward(x, labels, torch.tensor([4, 3])) == pytest.approx(total.item() / 2, rel=1e-5)
     assert_close(criterion.backward(x, labels).cpu(), laid_out[layout](scores.grad))
 
 
 def test_a_forest_mixes_its_trees():
     trees = [{1: torch.tensor([2, 3])}, {4: torch.tensor([3, 2])}]
-    forest, input = reloaded(nn.SoftMaxForest(3, trees, [1, 4], [5])), [torch.randn(2, 3), torch.tensor([2, 3])]
+    forest, input = saved_and_loaded(nn.SoftMaxForest(3, trees, [1, 4], [5])), [torch.randn(2, 3), torch.tensor([2, 3])]
     experts = torch.stack([tree.forward(input) for tree in forest.smts], 1)
     assert_close(forest.forward(input), (forest.gater.forward(input) * experts).sum(1))
 
@@ -106,7 +102,7 @@ def test_a_fovea_follows_its_focus():
     x = torch.randn(1, 4, 5)
     whole = fovea.forward(x)
     fovea.focus(4, 2)
-    assert_close(reloaded(fovea).forward(x), whole[:, 1:2, 3:4])
+    assert_close(saved_and_loaded(fovea).forward(x), whole[:, 1:2, 3:4])
     assert_close(fovea.forward(x), whole[:, 1:2, 3:4])
 
 

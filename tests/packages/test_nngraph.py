@@ -1,18 +1,9 @@
-import io
-
 import pytest
 import torch
+from making import saved_and_loaded
 
-import legacy_nn
 from legacy_nn import LayerError, nn
 from legacy_nn.packages import nngraph
-
-
-def saved_and_loaded(model):
-    file = io.BytesIO()
-    legacy_nn.save(file, model)
-    file.seek(0)
-    return legacy_nn.load(file)
 
 
 def fork():

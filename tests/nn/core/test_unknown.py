@@ -1,6 +1,5 @@
 """Classes that we lack, and other people's classes under names that we know."""
 
-import io
 import re
 import textwrap
 import warnings
@@ -8,7 +7,7 @@ from functools import partial
 
 import pytest
 import torch
-from making import chain
+from making import chain, saved_and_loaded
 from torch.testing import assert_close
 
 import legacy_nn
@@ -31,19 +30,13 @@ def foreign(name, /, **fields):
     return value
 
 
-def reloaded(value):
-    file = io.BytesIO()
-    legacy_nn.save(file, value)
-    return legacy_nn.load(io.BytesIO(file.getvalue()))
-
-
 def defined(value, answer):
     """`value` loaded after its suggested skeleton was completed with `answer`."""
     with pytest.raises(UnknownClassError) as error:
-        reloaded(value).forward(torch.ones(2))
+        saved_and_loaded(value).forward(torch.ones(2))
     source = re.search(r"^    (from|import) .*", str(error.value), re.MULTILINE | re.DOTALL)[0]
     exec(textwrap.dedent(source).replace("return ...", f"return {answer}"), {"__name__": "plugin"})
-    return reloaded(value)
+    return saved_and_loaded(value)
 
 
 def encoder():
@@ -52,16 +45,18 @@ def encoder():
 
 
 def test_the_network_inside_is_reached_once():
-    model = reloaded(encoder())
+    model = saved_and_loaded(encoder())
     assert [tuple(weight.shape) for weight in model.parameters()[0]] == [(4, 3), (4,), (2, 4), (2,)]
     assert model.evaluate().layer("net.2").train is False
     assert "nn.Dropout" in repr(model)
     assert value_at({"model": model}, "model.net") is model.net
-    assert reloaded(model.clone()).layer("net.1").weight.equal(model.first.weight)
+    assert saved_and_loaded(model.clone()).layer("net.1").weight.equal(model.first.weight)
 
 
 def test_networks_in_tables_and_under_the_names_of_methods_are_reached():
-    model = reloaded(foreign("demo.Towers", towers=[nn.Linear(1, 2), nn.Linear(1, 3)], features=nn.Linear(1, 4)))
+    model = saved_and_loaded(
+        foreign("demo.Towers", towers=[nn.Linear(1, 2), nn.Linear(1, 3)], features=nn.Linear(1, 4))
+    )
     assert [len(weight) for weight in model.parameters()[0][::2]] == [4, 2, 3]
     assert len(model.layer("towers:2").bias) == 3 and len(value_at(model, "features").bias) == 4
 
@@ -69,7 +64,7 @@ def test_networks_in_tables_and_under_the_names_of_methods_are_reached():
 def test_references_to_a_parent_or_a_sibling_are_no_children():
     model = chain(nn.Linear(2, 2))
     model.modules.append(foreign("demo.Skip", parent=model, source=model.modules[0]))
-    assert len(reloaded(model).listModules()) == 3
+    assert len(saved_and_loaded(model).listModules()) == 3
 
 
 def test_the_skeleton_of_a_layer_gives_its_weights_their_gradient():
@@ -88,7 +83,7 @@ def test_the_skeleton_of_a_container_trains_and_converts():
     assert_close(model.forward(x), inner.forward(x) + x)
     assert_close(model.backward(x, x), inner.backward(x, x) + x)
     assert_close(model.parameters()[1], inner.parameters()[1])
-    assert_close(legacy_nn.to_torch(model)(x), reloaded(model).forward(x))
+    assert_close(legacy_nn.to_torch(model)(x), saved_and_loaded(model).forward(x))
 
 
 def test_a_formula_that_runs_a_network_is_refused_in_backward():
@@ -104,7 +99,7 @@ def test_a_formula_that_runs_a_network_is_refused_in_backward():
 
 def test_the_error_suggests_the_classes_own_lua():
     with pytest.raises(UnknownClassError, match="lua=PATH or --lua PATH"):
-        reloaded(encoder()).forward(torch.ones(3))
+        saved_and_loaded(encoder()).forward(torch.ones(3))
 
 
 def test_the_skeleton_of_a_criterion_displaces_its_namesake():
@@ -127,20 +122,23 @@ def test_the_skeleton_of_a_criterion_displaces_its_namesake():
 )
 def test_a_class_whose_fields_do_not_fit_is_unknown(name, fields):
     with pytest.raises(UnknownClassError, match=rf"{name} \(unlike each class"):
-        reloaded(foreign(name, **fields)).forward(torch.ones(2))
+        saved_and_loaded(foreign(name, **fields)).forward(torch.ones(2))
 
 
 def test_a_users_own_notes_on_a_layer_do_not_make_it_unknown():
     with warnings.catch_warnings():
         warnings.simplefilter("error")
-        assert type(reloaded(foreign("nn.Tanh", name="t", rate=2, mask=torch.ones(2)))) is nn.Tanh
+        assert type(saved_and_loaded(foreign("nn.Tanh", name="t", rate=2, mask=torch.ones(2)))) is nn.Tanh
 
 
 def test_buffers_that_are_named_like_weights_do_not_make_a_class_unknown():
-    assert type(reloaded(foreign("nn.CMaxTable", maxVals=torch.ones(2), gradMaxVals=torch.ones(2)))) is nn.CMaxTable
+    assert (
+        type(saved_and_loaded(foreign("nn.CMaxTable", maxVals=torch.ones(2), gradMaxVals=torch.ones(2))))
+        is nn.CMaxTable
+    )
 
 
 def test_the_assumed_package_is_named_once():
     with pytest.warns(AssumptionWarning, match="stn's") as caught:
-        reloaded([nn.BilinearSamplerBHWD(), nn.BilinearSamplerBHWD()])
+        saved_and_loaded([nn.BilinearSamplerBHWD(), nn.BilinearSamplerBHWD()])
     assert len(caught) == 1

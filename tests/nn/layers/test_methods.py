@@ -1,20 +1,11 @@
 """What a recording of one forward and one backward does not show."""
 
-import io
-
 import pytest
 import torch
+from making import saved_and_loaded
 from torch.testing import assert_close
 
-import legacy_nn
 from legacy_nn import nn
-
-
-def reloaded(model):
-    file = io.BytesIO()
-    legacy_nn.save(file, model)
-    return legacy_nn.load(io.BytesIO(file.getvalue()))
-
 
 TRAINABLE = {
     "LookupTable": (lambda: nn.LookupTable(5, 3, 2), torch.tensor([[1, 2], [4, 4]])),
@@ -53,11 +44,11 @@ def test_backwardUpdate_takes_the_same_step_and_leaves_the_gradients(name):
 @pytest.mark.parametrize("name", TRAINABLE)
 def test_forward_follows_the_flat_parameters_after_a_save_and_a_cast(name):
     build, x = TRAINABLE[name]
-    model = reloaded(build()).double().evaluate()
+    model = saved_and_loaded(build()).double().evaluate()
     x = x.double() if x.is_floating_point() else x
     assert model.forward(x).any()
     model.getParameters()[0].normal_()
-    assert_close(model.forward(x), reloaded(model).forward(x))
+    assert_close(model.forward(x), saved_and_loaded(model).forward(x))
     for weight in model.parameters()[0][name.endswith("Norm") :]:
         weight.zero_()
     assert not model.forward(x).any()
@@ -89,7 +80,7 @@ def test_unsqueeze_takes_its_first_input_for_a_sample():
 @pytest.mark.parametrize("size", [(2, 3), ((2, 3),), ([2, 3],), (torch.Size([2, 3]),), (12 / 6, 3)])
 @pytest.mark.parametrize("name", ["View", "Reshape", "CMul", "CAdd"])
 def test_sizes_come_in_any_form(name, size):
-    assert list(reloaded(getattr(nn, name)(*size)).size) == [2, 3]
+    assert list(saved_and_loaded(getattr(nn, name)(*size)).size) == [2, 3]
 
 
 def test_copy_casts_to_and_from_cuda_types_with_or_without_a_gpu():
@@ -116,7 +107,7 @@ def test_dont_cast_keeps_its_module_and_follows_the_model():
 
 
 def test_partial_linear_keeps_large_indices_in_half_precision():
-    layer = reloaded(nn.PartialLinear(1, 5000)).half()
+    layer = saved_and_loaded(nn.PartialLinear(1, 5000)).half()
     layer.setPartition([4099])
     assert layer.forward(torch.ones(1, 1).half()) == layer.parameters()[0][0][4098]
 
@@ -143,7 +134,7 @@ def test_layers_with_their_own_loss_need_no_gradOutput():
 
 
 def test_a_saved_criterion_table_holds_the_tensor_that_torch7_writes_into():
-    table = reloaded(nn.CriterionTable(nn.MSECriterion()))
+    table = saved_and_loaded(nn.CriterionTable(nn.MSECriterion()))
     assert table.gradInput[0] is table.criterion.gradInput
 
 
@@ -154,7 +145,7 @@ def test_nan_says_where_it_came_from(x, place):
 
 
 def test_profile_reports_at_its_interval(capsys):
-    layer, x = reloaded(nn.Profile(nn.Tanh(), 2, "squash")), torch.ones(1)
+    layer, x = saved_and_loaded(nn.Profile(nn.Tanh(), 2, "squash")), torch.ones(1)
     for _ in range(3):
         layer.backward(x, layer.forward(x))
     lines = capsys.readouterr().out.splitlines()

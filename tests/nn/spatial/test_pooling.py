@@ -1,18 +1,11 @@
-import io
-
 import pytest
 import torch
 from locations import RECORDED
+from making import saved_and_loaded
 from torch.testing import assert_close
 
 import legacy_nn
 from legacy_nn import LayerError, nn
-
-
-def reloaded(value):
-    file = io.BytesIO()
-    legacy_nn.save(file, value)
-    return legacy_nn.load(io.BytesIO(file.getvalue()))
 
 
 def test_indices_count_from_one():
@@ -34,7 +27,7 @@ def test_unpooling_works_from_the_indices_that_we_save(build, unpooling, shape):
     pooled, layer = pool.forward(x), unpooling(pool)
     output = layer.forward(pooled)
     assert_close(output, x * pool.backward(x, torch.ones_like(pooled)))
-    assert_close(reloaded(layer).forward(pooled), output)
+    assert_close(saved_and_loaded(layer).forward(pooled), output)
 
 
 def test_unpooling_refuses_missing_and_foreign_indices():
@@ -89,7 +82,7 @@ def test_fixed_regions_stay_fixed_through_a_file(fractional):
     layer, x = fractional
     output = layer.fixPoolingRegions().forward(x)
     assert torch.equal(layer.forward(x), output)
-    assert torch.equal(reloaded(layer).forward(x), output)
+    assert torch.equal(saved_and_loaded(layer).forward(x), output)
 
 
 def test_fractional_backward_uses_forwards_draw(fractional):
@@ -114,4 +107,4 @@ def test_fractional_windows_are_spaced_by_the_ratio_on_average():
 def test_saved_indices_are_saved_again_unchanged():
     layer = legacy_nn.load(RECORDED / "nn" / "SpatialMaxUnpooling.saved_indices.t7")["model"]
     assert layer.pooling.indices.numel()
-    assert torch.equal(reloaded(layer).pooling.indices, layer.pooling.indices)
+    assert torch.equal(saved_and_loaded(layer).pooling.indices, layer.pooling.indices)

@@ -1,11 +1,11 @@
 """Series of calls that the real Torch7 answered: see tests/data/recurrent."""
 
-import io
 from functools import partial
 
 import pytest
 import torch
 from locations import DATA
+from making import saved_and_loaded
 
 import legacy_nn
 from legacy_nn.convert import forget, set_zero_mask
@@ -21,13 +21,6 @@ def perform(model, call):
     if "get" in call:
         return getattr(model, call["get"])
     return model.parameters()[1] if "gradients" in call else getattr(model, call["method"])(*call["arguments"])
-
-
-def saved_and_loaded(model):
-    file = io.BytesIO()
-    legacy_nn.save(file, model)
-    file.seek(0)
-    return legacy_nn.load(file)
 
 
 def flattened(model):
